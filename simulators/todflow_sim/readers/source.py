@@ -1,0 +1,82 @@
+"""A corpus's files, in a folder or a zip."""
+
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from todflow_sim.errors import InputError
+from todflow_sim.storage import decode, digest
+
+T = TypeVar("T")
+
+MAX_MEMBER_BYTES = 2 << 30  # MultiWOZ's largest file unpacks to under a fifth of this
+_SUFFIXES = (".json", ".txt", ".zip")
+
+
+class Source:
+    """The files of a folder or a zip, by name. Zips within a folder are read as part of it.
+
+    A single file brings along the tables and split lists that lie beside it.
+    """
+
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise InputError(f"no such file or folder: {path}")
+        self.path = path
+        found = sorted(path.rglob("*")) if path.is_dir() else [path, *_companions(path.parent)]
+        self._paths = [file for file in found if file.suffix.lower() in _SUFFIXES and file.is_file()]
+        self._readers = {
+            name: reader
+            for file in self._paths
+            for name, reader in self._members(file)
+            # Archivers on macOS add a hidden twin of each file.
+            if not PurePosixPath(name).name.startswith(".")
+        }
+
+    def find(self, pattern: str) -> list[str]:
+        """The files whose base name matches a regular expression, in any letter case."""
+        return sorted(name for name in self._readers if re.fullmatch(pattern, PurePosixPath(name).name, re.IGNORECASE))
+
+    def read(self, name: str) -> bytes:
+        try:
+            return self._readers[name]()
+        except (zipfile.BadZipFile, OSError) as error:
+            raise InputError(f"cannot read {name} in {self.path}: {error}") from None
+
+    def decode(self, name: str, kind: type[T]) -> T:
+        return decode(self.read(name), kind, f"{self.path}: {name}")
+
+    def digest(self) -> str:
+        return digest(part for file in self._paths for part in (self._name(file), file.read_bytes()))
+
+    def _name(self, file: Path) -> str:
+        if self.path.is_dir():
+            return file.relative_to(self.path).as_posix()
+        return "" if file == self.path else file.name
+
+    def _members(self, file: Path) -> Iterator[tuple[str, Callable[[], bytes]]]:
+        if file.suffix.lower() != ".zip":
+            yield self._name(file) or file.name, file.read_bytes
+            return
+        try:
+            with zipfile.ZipFile(file) as archive:
+                members = archive.infolist()
+        except zipfile.BadZipFile:
+            raise InputError(f"{file} is not a zip file, or is cut short") from None
+        for member in members:
+            if member.file_size > MAX_MEMBER_BYTES:
+                raise InputError(f"{file}: {member.filename} unpacks to more than {MAX_MEMBER_BYTES >> 30} GiB")
+            name = (PurePosixPath(self._name(file)).parent / member.filename).as_posix()
+            yield name, partial(_read_member, file, member.filename)
+
+
+def _companions(folder: Path) -> list[Path]:
+    return sorted(file for pattern in ("*_db.json", "db/*_db.json", "*ListFile.*") for file in folder.glob(pattern))
+
+
+def _read_member(file: Path, name: str) -> bytes:
+    with zipfile.ZipFile(file) as archive:
+        return archive.read(name)
