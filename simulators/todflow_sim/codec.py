@@ -43,14 +43,17 @@ class Codec:
         lines, items = [], Items()
         for turns, active in scripts:
             for turn in turns:
-                first = len(items)
+                first, dropped = len(items), 0
                 if turn.call:
                     script = Script.LOGGED_CALL if logged else Script.CALL
                     active = self._encode_call(turn.call, logged, items)
                 else:
                     script = Script.USER if turn.speaker == "user" else Script.MESSAGE
                     active = self._encode_speech(turn, active, items)
-                lines.append((script, first, len(items) - first))
+                    if script == Script.MESSAGE:
+                        kept = ("", self.services[active].name)
+                        dropped = len({(act.type, act.slot) for act in turn.acts if act.service not in kept})
+                lines.append((script, first, len(items) - first, dropped))
         return np.array(lines, LINE), np.array(items, ITEM)
 
     def _slot(self, position: int, name: str) -> int:

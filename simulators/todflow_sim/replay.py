@@ -50,6 +50,7 @@ class Moment:
     position: int
     by_user: bool
     last: Array  # whether it is that speaker's last turn
+    lines: Array
 
 
 def walk(world: World, log: Log, watch: Callable[[Moment], None] | None = None) -> tuple[Array, Array]:
@@ -73,7 +74,8 @@ def walk(world: World, log: Log, watch: Callable[[Moment], None] | None = None) 
                 now = rows[speaking]
                 load(states, now, lines[speaking], log.items)
                 if watch and len(now):
-                    watch(Moment(states, now, chunk[now], position, by_user, lengths[now] <= position + 1 + by_user))
+                    last = lengths[now] <= position + 1 + by_user
+                    watch(Moment(states, now, chunk[now], position, by_user, last, lines[speaking]))
                 advance(now, step.HEAR | step.FOLLOW if by_user else step.ACT)
             # A bad booking is the verdict, but the rest of the dialogue is still to be tracked.
             endings[chunk] = np.where(endings[chunk], endings[chunk], states["ending"][everyone])
@@ -113,13 +115,18 @@ class Steps:
     service: Array  # the active one
     statuses: Array  # (steps, N_STATUSES)
     acts: Array  # (steps, act types): sets of slots, or 1 for a slotless act
-    elsewhere: Array  # the step is about a service other than the active one, which `acts` cannot express
+    n_elsewhere: Array  # how many more acts the step has, about services other than the active one
 
     def __len__(self) -> int:
         return len(self.dialogue)
 
     def __getitem__(self, chosen: Array) -> "Steps":
         return Steps(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+
+def n_acts(acts: Array) -> Array:
+    """How many acts each row of sets holds."""
+    return np.bitwise_count(acts).sum(axis=-1, dtype=np.int64)
 
 
 def logged_steps(corpus: Corpus, numbers: Array, by_user: bool = False) -> Steps:
@@ -136,16 +143,18 @@ def logged_steps(corpus: Corpus, numbers: Array, by_user: bool = False) -> Steps
             if moment.position == 0:
                 service, statuses = states["said"]["service"][rows, 0], np.zeros_like(statuses)
             acts = np.bitwise_or.reduce([said * (to == service)[:, None] for to, said in user_parts(states, rows)])
-            addressed = np.where(acts.any(axis=1), service, states["said"]["service"][rows, 0])
+            total = sum(n_acts(said) for _, said in user_parts(states, rows))
         else:
             addressed, acts = _system_acts(world, states, rows)
+            total = n_acts(acts) + moment.lines["n_dropped"]
+            acts *= (addressed == service)[:, None]
         position = np.full(len(rows), moment.position)
-        batches.append((numbers[moment.dialogues], position, service, statuses, acts, addressed != service))
+        batches.append((numbers[moment.dialogues], position, service, statuses, acts, total - n_acts(acts)))
 
     walk(world, stored_log(corpus, numbers), watch)
     if not batches:
         empty = np.zeros(0, np.int64)
-        return Steps(empty, empty, empty, empty.reshape(0, N_STATUSES), empty.reshape(0, N_SYSTEM_ACTS), empty > 0)
+        return Steps(empty, empty, empty, empty.reshape(0, N_STATUSES), empty.reshape(0, N_SYSTEM_ACTS), empty)
     steps = Steps(*map(np.concatenate, zip(*batches, strict=True)))
     return steps[np.lexsort((steps.position, steps.dialogue))]
 

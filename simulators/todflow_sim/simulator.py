@@ -1,6 +1,7 @@
 """A batch of dialogues between an agent and the user, under the judge."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from todflow_sim.acts import action_size
 from todflow_sim.corpus import Corpus
-from todflow_sim.dialogue import Act, Goal, Row, Turn
+from todflow_sim.dialogue import Act, Dialogue, Goal, Row, Turn
 from todflow_sim.engine import step
 from todflow_sim.engine.bits import members
 from todflow_sim.engine.chance import WORD, mix
@@ -70,6 +71,9 @@ class GoalSet:
 
     def id(self, number: int) -> str:
         return self.corpus.ids[number] if self._own is None else self._own[number].id
+
+    def services(self, number: int) -> list[str]:
+        return self.corpus.visited(number) if self._own is None else self._own[number].services
 
     def find(self, id_: str) -> int:
         number = next((number for number in self._obstacles if self.id(number) == id_), None)
@@ -198,6 +202,10 @@ class Simulator:
             turns.append(self.corpus.codec.user_turn((state.heard if heard else state.said)[: state.n_parts]))
         return turns
 
+    def dialogue(self, row: int) -> Dialogue:
+        """A row's goal, and its turns so far as they were said."""
+        return Dialogue(self.goals[self.states[row].goal] if self.goals else Goal("", []), list(self.turns[row]))
+
     def tracked(self, row: int) -> list[TrackedState]:
         """The state of each service that a row's dialogue has touched, the active one last."""
         state, codec, found = self.states[row], self.corpus.codec, []
@@ -217,6 +225,7 @@ class Simulator:
         return found
 
 
+@cache
 def verdict(ending: int, unmet: int) -> str:
     """An ending's name, with what the goal lacked if the user or the step limit ended it: `user_left/unanswered`."""
     name = Ending(ending).name.lower()

@@ -32,7 +32,7 @@ class Item(IntEnum):
 
 
 ITEM = record(code=np.int16, slot=np.int16, value=np.int32)
-LINE = record(script=np.int32, first_item=np.int32, n_items=np.int32)
+LINE = record(script=np.int32, first_item=np.int32, n_items=np.int32, n_dropped=np.int32)
 
 
 @rule

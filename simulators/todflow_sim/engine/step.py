@@ -35,13 +35,16 @@ NO_LIMIT = 1 << 30
 
 @kernel
 def advance(world: World, states: Array, rows: Array, stages: int, actions: Array, observations: Array) -> None:
-    """Runs the given stages for each of the rows. `actions` and `observations` are by row, and may be empty."""
+    """Runs the given stages for each of the rows.
+
+    `actions` and `observations` are by row. Without actions, the acts are those already in `state.message`.
+    """
     for row in rows:
         state = states[row]
         if stages & RESET or (stages & RESET_ENDED and state.ending != Ending.ONGOING):
             _reset(world, state)
         elif stages & ACT:
-            if state.scripted == Script.NONE:
+            if state.scripted == Script.NONE and len(actions):
                 pack(actions[row], world.services[state.frames[state.active].service].n_slots, state.message.acts)
             _act(world, state)
         # After a goodbye, the system's reply is the last word.

@@ -263,7 +263,7 @@ def observe(state: Record, observation: Array) -> None:
     for feature in range(len(SLOT_STATUSES)):
         for slot in members(frame.status[SLOT_STATUSES[feature]]):
             observation[slot * N_SLOT_FEATURES + feature] = 1
-    for slot in members(frame.filled):
+    for slot in members(frame.filled & (frame.status[Status.REQUIRED] | frame.status[Status.OPTIONAL])):
         observation[slot * N_SLOT_FEATURES + len(SLOT_STATUSES)] = 1 - frame.confidence[slot]
     first = len(observation) - N_GLOBAL_FEATURES
     for feature in range(len(FLAGS)):

@@ -1,0 +1,167 @@
+"""A batch of dialogues under a graph. Every interface, Gymnasium's and SB3's, is a thin layer over this."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from todflow_env.config import EnvConfig, Shaping, split_keywords
+from todflow_env.graph.grounding import GroundedGraph
+from todflow_env.graph.model import FlowGraph
+from todflow_env.kernels.flow import FLOW, FREE, GUIDANCE, OFF, ON, constrain, guide
+from todflow_sim.acts import action_names
+from todflow_sim.dialogue import Goal, Turn
+from todflow_sim.engine.records import Array, Ending
+from todflow_sim.engine.statuses import feature_names
+from todflow_sim.errors import InputError
+from todflow_sim.loading import load_corpus
+from todflow_sim.personas import corpus_habits
+from todflow_sim.sampling import sample_goals
+from todflow_sim.simulator import GoalSet, Simulator, TrackedState, UserOption, verdict
+from todflow_sim.world import NO_ACTIONS
+
+__all__ = ["FREE", "OFF", "ON", "DialogueBatch", "Inspectable", "Outcome", "interleave"]
+
+
+class Outcome(NamedTuple):
+    """Fresh arrays with a row for each dialogue. Only the rows that took part are written."""
+
+    observations: Array
+    masks: Array
+    rewards: Array
+    ended: Array
+
+
+class DialogueBatch:
+    """`n` dialogues. `user`, `graph` and `goals` take objects, in place of the config's settings of those names.
+
+    With `goals=[]` there is no goal and no judge, which suits a person at the keyboard.
+    """
+
+    def __init__(
+        self,
+        config: EnvConfig,
+        n: int,
+        user: UserOption | None = None,
+        graph: FlowGraph | None = None,
+        goals: list[Goal] | None = None,
+        record: bool = False,
+    ) -> None:
+        if n < 1:
+            raise InputError(f"a batch needs at least one dialogue, not {n}")
+        self.config, self.n = config, n
+        self.corpus = corpus = load_corpus(config.corpus, config.data)
+        habits = corpus_habits(corpus, config.train_split)
+        if goals is None and config.goals:
+            goals = sample_goals(corpus, config.goals, services=config.services)
+        numbers = corpus.select(config.split or config.train_split, config.train_split, config.services)
+        self.goals = None if goals == [] else GoalSet(corpus, goals or numbers)
+        self.simulator = Simulator(
+            corpus, n, self.goals, habits, user or config.user, config.noise, config.reward, record
+        )
+        self.states, self.all_rows = self.simulator.states, self.simulator.all_rows
+        self.n_actions, self.n_features = self.simulator.n_actions, self.simulator.n_features
+        self.flows = np.zeros(n, FLOW)
+
+        shaping = config.shaping_weights
+        if graph is None and (config.mask != "none" or shaping.potential or shaping.violation):
+            graph = config.load_graph(corpus)
+        self._use(graph, shaping)
+
+    @classmethod
+    def from_keywords(cls, n: int, record: bool, keywords: dict[str, Any]) -> "DialogueBatch":
+        config, objects = split_keywords(keywords)
+        return cls(config, n, record=record, **objects)
+
+    def _use(self, graph: FlowGraph | None, shaping: Shaping) -> None:
+        self.graph = graph
+        self.grounded = GroundedGraph(graph or FlowGraph(), self.corpus)
+        self._milestones = self.grounded.preconditions()[: None if shaping.potential else 0]
+        weights, mode = (shaping.potential, shaping.violation, shaping.discount), self.config.mask
+        self._guidance = np.array([(*weights, graph is not None, mode != "none", mode == "enforce")], GUIDANCE)
+
+    def blank(self) -> Outcome:
+        n = self.n
+        return Outcome(
+            np.empty((n, self.n_features), np.float32),
+            np.empty((n, self.n_actions), np.int8),
+            np.empty(n),
+            np.empty(n, bool),
+        )
+
+    def reset(self, out: Outcome, rows: Array, goals: Array | int | None = None) -> Outcome:
+        """Starts new episodes in the rows, on the goals of the given numbers or on ones drawn at random."""
+        self.simulator.reset(out.observations, rows, goals)
+        return self._guide(out, rows)
+
+    def step(self, out: Outcome, actions: Array, rows: Array, reset_ended: bool = False) -> Outcome:
+        """Plays the rows' actions. With `reset_ended`, a row whose episode had ended starts another instead."""
+        if actions.shape != (self.n, self.n_actions):
+            expected, given = (self.n, self.n_actions), actions.shape
+            raise InputError(f"expected actions of shape {expected[self.n == 1 :]}, not {given[self.n == 1 :]}")
+        if actions.dtype != np.int8 or not actions.flags.c_contiguous:
+            actions = np.ascontiguousarray(actions > 0.5).view(np.int8)
+        constrain(self.states, self.flows, rows, self._guidance, actions)
+        self.simulator.step(out.observations, NO_ACTIONS, rows, reset_ended)
+        return self._guide(out, rows)
+
+    def _guide(self, out: Outcome, rows: Array) -> Outcome:
+        guide(self.grounded.conditions, self._milestones, self.states, self.flows, rows, self._guidance, *out[1:])
+        return out
+
+    def succeeded(self) -> Array:
+        return self.states["ending"] == Ending.SUCCESS
+
+    def verdict(self, row: int) -> str:
+        """`ongoing`, `success`, or the cause of a failure."""
+        return verdict(self.states["ending"][row], self.states["unmet"][row])
+
+    def reward_terms(self) -> dict[str, Array]:
+        """The latest step's reward in its three terms, and the counts that they come from."""
+        return {
+            "task": self.states["reward"].copy(),
+            "progress": self.flows["progress_reward"].copy(),
+            "violation": self.flows["violation_reward"].copy(),
+            "violations": self.flows["violations"].copy(),
+            "needless_so_far": self.states["needless"].copy(),
+            "steps_so_far": self.states["steps"].copy(),
+        }
+
+    def transcript(self, row: int) -> str:
+        """A row's dialogue so far, if it is being recorded, with what the tracker misheard."""
+        lines = []
+        for said, heard in zip(self.simulator.turns[row], self.simulator.heard_turns[row], strict=True):
+            lines += [str(said)] + [f"  heard:{str(heard).partition(':')[2]}"] * (said != heard)
+        if self.states["ending"][row]:
+            lines.append(f" ending: {self.verdict(row)}, return {self.states['reward'][row]:.2f}")
+        return "\n".join(lines)
+
+
+class Inspectable:
+    """What wrappers can read from either environment. Nothing is decoded until it is asked for."""
+
+    batch: DialogueBatch
+
+    def action_names(self, row: int = 0) -> list[str]:
+        """The name of each action bit, for the service that is active in a row."""
+        return action_names(self.batch.corpus.n_slots, self.batch.simulator.service(row))
+
+    def feature_names(self, row: int = 0) -> list[str]:
+        return feature_names(self.batch.corpus.n_slots, self.batch.simulator.service(row))
+
+    def last_turns(self, row: int = 0) -> list[Turn]:
+        """The latest system step, and the user's answer as the tracker heard it."""
+        return self.batch.simulator.last_turns(row, heard=True)
+
+    def tracked_state(self, row: int = 0) -> list[TrackedState]:
+        """Each service's state, the active one last."""
+        return self.batch.simulator.tracked(row)
+
+    def _goal_number(self, id_: str) -> int:
+        if self.batch.goals is None:
+            raise InputError("this environment has no goals")
+        return self.batch.goals.find(id_)
+
+
+def interleave(masks: Array) -> Array:
+    """Masks in MaskablePPO's layout: for each bit, whether it may be off and whether it may be on."""
+    return np.stack([masks != ON, masks != OFF], axis=-1).reshape(*masks.shape[:-1], -1)

@@ -1,0 +1,106 @@
+"""What the graph does around each step: it masks the action before, and shapes the reward after."""
+
+from todflow_env.kernels.conditions import N_KINDS, Conditions, Kind, evaluate, existing, to_mask
+from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS, SystemAct
+from todflow_sim.engine.bits import members, size
+from todflow_sim.engine.jit import kernel, rule
+from todflow_sim.engine.records import FLAG, INT, REAL, SET, Array, Ending, Record, record
+from todflow_sim.engine.script import Script
+from todflow_sim.engine.statuses import N_STATUSES, Status
+from todflow_sim.engine.system import pack
+
+OFF, ON, FREE = 0, 1, 2
+
+FLOW = record(
+    service=INT,
+    violations=INT,  # in the latest step
+    total_violations=INT,
+    milestones=INT,
+    potential=REAL,
+    progress_reward=REAL,
+    violation_reward=REAL,
+    verdicts=(SET, (N_KINDS, N_SYSTEM_ACTS)),
+    reached=(SET, (N_STATUSES,)),
+)
+GUIDANCE = record(potential=REAL, violation=REAL, discount=REAL, has_graph=FLAG, shown=FLAG, enforced=FLAG)
+
+
+@kernel
+def constrain(states: Array, flows: Array, rows: Array, guidance: Array, actions: Array) -> None:
+    """Takes each row's acts, counts those against the graph, and if it is enforced applies Algorithm 1 to them."""
+    for row in rows:
+        state, flow = states[row], flows[row]
+        status, acts = state.frames[state.active].status, state.message.acts
+        if state.scripted == Script.NONE:
+            pack(actions[row], size(status[Status.EXISTS]), acts)
+        elif state.scripted == Script.CALL:
+            call = SystemAct.BOOK if status[Status.TRANSACTIONAL] else SystemAct.SEARCH
+            for act in range(N_SYSTEM_ACTS):
+                acts[act] = act == call
+        flow.violations = 0
+        for act in range(N_SYSTEM_ACTS if guidance[0].has_graph else 0):
+            lawful = (acts[act] | flow.verdicts[Kind.SHOULD, act]) & flow.verdicts[Kind.CAN, act]
+            flow.violations += size(lawful ^ acts[act])
+            # A turn with values of its own is played as it is: the graph has no values for the acts it would add.
+            if guidance[0].enforced and state.scripted == Script.NONE:
+                acts[act] = lawful
+
+
+@kernel
+def guide(
+    conditions: Conditions,
+    milestones: Array,
+    states: Array,
+    flows: Array,
+    rows: Array,
+    guidance: Array,
+    masks: Array,
+    rewards: Array,
+    ended: Array,
+) -> None:
+    """Writes each row's next mask, its shaped reward and whether it has ended."""
+    for row in rows:
+        state, flow = states[row], flows[row]
+        frame = state.frames[state.active]
+        if guidance[0].has_graph:
+            evaluate(conditions, frame.service, frame.status, flow.verdicts)
+            to_mask(frame.status, flow.verdicts)
+        _write_mask(frame.status, flow, guidance[0].shown, masks[row])
+        _shape(state, flow, milestones, guidance[0])
+        rewards[row] = state.reward + flow.progress_reward + flow.violation_reward
+        ended[row] = state.ending != Ending.ONGOING
+
+
+@rule
+def _write_mask(status: Array, flow: Record, shown: bool, mask: Array) -> None:
+    for bit in range(len(mask)):
+        mask[bit] = OFF
+    for act in range(N_SYSTEM_ACTS):
+        forced = flow.verdicts[Kind.SHOULD, act] if shown else 0
+        for slot in members(flow.verdicts[Kind.CAN, act] if shown else existing(status, act)):
+            bit = slot * N_SYSTEM_SLOT_ACTS + act if act < N_SYSTEM_SLOT_ACTS else len(mask) - N_SYSTEM_ACTS + act
+            mask[bit] = FREE - (forced >> slot & 1)
+
+
+@rule
+def _shape(state: Record, flow: Record, milestones: Array, guidance: Record) -> None:
+    """The potential counts the graph's preconditions that have come to hold, afresh for each service in turn.
+
+    It is 0 at both ends of an episode, so the discounted sum of its rewards is 0 whatever the agent does.
+    """
+    frame, starting = state.frames[state.active], state.steps == 0
+    if starting:
+        flow.violations = flow.total_violations = flow.milestones = 0
+        flow.potential = 0.0
+    for status in milestones:
+        if starting or frame.service != flow.service:
+            flow.reached[status] = 0
+        if frame.status[status] and not flow.reached[status]:
+            flow.reached[status] = 1
+            flow.milestones += not starting
+    flow.service = frame.service
+    potential = guidance.potential * flow.milestones if state.ending == Ending.ONGOING else 0.0
+    flow.progress_reward = guidance.discount * potential - flow.potential
+    flow.potential = potential
+    flow.violation_reward = -guidance.violation * flow.violations
+    flow.total_violations += flow.violations
