@@ -1,0 +1,1 @@
+"""The `todflow` command. It parses, calls and prints."""

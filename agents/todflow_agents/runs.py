@@ -1,0 +1,81 @@
+"""A run folder: the settings, graph, weights and results of one training run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from todflow_agents.config import TrainConfig
+from todflow_agents.protocol import Agent
+from todflow_env.config import EnvConfig, convert
+from todflow_sim.errors import InputError
+from todflow_sim.storage import read, write_json
+
+FORMAT_VERSION = 1
+
+
+class _Header(msgspec.Struct):
+    version: int
+    config: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    config: TrainConfig
+
+    @classmethod
+    def create(cls, folder: Path, config: TrainConfig) -> "Run":
+        """Starts a run, with every setting spelled out and its paths made absolute."""
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} already exists and is not empty. Choose another --out, or remove it.")
+        paths = {name: getattr(config, name) for name in ("corpus", "data", "graph")}
+        found = {name: Path(path).expanduser() for name, path in paths.items() if isinstance(path, str)}
+        named = config.corpus.lower() in ("demo", "sgd", "multiwoz")
+        absolute = {name: str(path.resolve()) for name, path in found.items() if not (name == "corpus" and named)}
+        run = cls(folder, msgspec.structs.replace(config, **absolute))
+        write_json(folder / "run.json", _Header(FORMAT_VERSION, msgspec.to_builtins(run.config)))
+        return run
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        path = folder / "run.json"
+        if not path.exists():
+            raise InputError(f"{folder} is not a run folder: it has no run.json")
+        header = read(path, _Header)
+        if header.version > FORMAT_VERSION:
+            raise InputError(f"{path} is of version {header.version}; this release reads {FORMAT_VERSION}")
+        try:
+            return cls(folder, convert(header.config, TrainConfig))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @property
+    def graph_path(self) -> Path:
+        return self.folder / "graph.json"
+
+    @property
+    def weights_path(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    @property
+    def results_path(self) -> Path:
+        return self.folder / "results.json"
+
+    def world_settings(self) -> dict[str, Any]:
+        """The world that it was trained in."""
+        names = ("corpus", "data", "train_split", "services", "reward", "noise", "user")
+        return {name: getattr(self.config, name) for name in names}
+
+    def own_settings(self) -> dict[str, Any]:
+        """What a trained agent cannot do without: the mask that it learned under."""
+        graph = str(self.graph_path) if self.graph_path.exists() else self.config.graph
+        return {"mask": self.config.mask, "graph": graph}
+
+    def agent(self, config: EnvConfig) -> Agent:
+        from todflow_agents.rl.policy import PolicyAgent  # imports torch
+
+        if not self.weights_path.exists():
+            raise InputError(f"{self.folder} has no weights: its training did not get as far as a checkpoint")
+        return PolicyAgent.load(self.weights_path, self.config.ppo)

@@ -1,0 +1,77 @@
+"""A training run from start to finish: learn the graph, train, evaluate, and leave a run folder."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from todflow_agents.board import Board
+from todflow_agents.config import TrainConfig
+from todflow_agents.evaluation import evaluation_batch, play, provenance
+from todflow_agents.rl.policy import PolicyAgent
+from todflow_agents.rl.ppo import train_ppo
+from todflow_agents.runs import Run
+from todflow_agents.summary import summarise
+from todflow_env.batch import DialogueBatch
+from todflow_env.config import EnvConfig
+from todflow_sim.storage import write_json
+
+N_SAMPLES = 4  # dialogues shown in TensorBoard
+
+Progress = Callable[[int, dict[str, Any] | None], None]
+"""Told the steps so far, and the latest check's summary."""
+
+
+def train(config: TrainConfig, folder: Path, progress: Progress | None = None) -> dict[str, Any]:
+    """Trains an agent into a new run folder, and returns its results."""
+    started = time.perf_counter()
+    # Whatever is wrong with the settings comes out here, before the folder is made.
+    batch = DialogueBatch(msgspec.structs.replace(config, split=None), config.ppo.n_envs)
+    keywords = {name: getattr(config, name) for name in EnvConfig.__struct_fields__} | {"goals": None}
+    keywords |= {"graph": batch.graph} if batch.graph else {}
+    held_out, samples = evaluation_batch(keywords, "all"), evaluation_batch(keywords, N_SAMPLES, record=True)
+    tuning = evaluation_batch(keywords | {"split": "tune"}, "all") if config.checks else None
+
+    run = Run.create(folder, config)
+    if batch.graph:
+        batch.graph.save(run.graph_path)
+    board = Board(folder)
+    curve: list[dict[str, Any]] = []
+
+    def report(agent: PolicyAgent, steps: int) -> None:
+        summary = None
+        if tuning and steps >= len(curve) * config.steps / config.checks:
+            summary = summarise(play(agent, tuning, "all", config.seed))
+            board.summary("tune", summary, steps)
+            curve.append({"steps": steps, "success": summary["success"], "return": summary["return"]})
+            agent.save(run.weights_path)
+        if progress:
+            progress(steps, summary)
+
+    try:
+        board.settings(msgspec.to_builtins(config), "heldout")
+        training_started = time.perf_counter()
+        agent, steps = train_ppo(batch, config, board.logger, report)
+        training_seconds = time.perf_counter() - training_started
+        agent.save(run.weights_path)
+        summary = summarise(play(agent, held_out, "all", config.seed))
+        board.summary("heldout", summary, steps)
+        board.dialogues("heldout", [row["transcript"] for row in play(agent, samples, N_SAMPLES, config.seed)], steps)
+    finally:
+        board.close()
+    results = (
+        summary
+        | provenance(held_out)
+        | {
+            "steps": steps,
+            "steps_an_episode": summary["steps"],
+            "seconds": time.perf_counter() - started,
+            "steps_a_second": steps / training_seconds,
+            "run": str(folder),
+            "curve": curve,
+        }
+    )
+    write_json(run.results_path, results)
+    return results

@@ -1,0 +1,3 @@
+from todflow_cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,37 @@
+"""The entry point. A command's module is imported only when it runs."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from todflow_cli.grammar import agents, data, graph, logs
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("todflow", description="Train and evaluate task-oriented dialogue policies.")
+    parser.add_argument("--version", action="version", version=version("todflow-env"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    agents.add_commands(commands)
+    logs.add_commands(commands)
+    graphs = commands.add_parser("graph", help="Learn and inspect TOD-Flow graphs.")
+    graph.add_commands(graphs.add_subparsers(required=True, metavar="COMMAND"))
+    corpora = commands.add_parser("data", help="Download, inspect and start corpora.")
+    data.add_commands(corpora.add_subparsers(required=True, metavar="COMMAND"))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    from todflow_sim.errors import InputError
+
+    module, function = arguments.handler.split(":")
+    try:
+        getattr(importlib.import_module(f"todflow_cli.{module}"), function)(arguments)
+    except (InputError, OSError) as error:
+        print(f"todflow: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,38 @@
+"""`todflow train`"""
+
+from argparse import Namespace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from todflow_agents.config import TrainConfig
+from todflow_cli.output import console, print_json, print_results, progress_bar
+from todflow_cli.settings import gather
+from todflow_env.config import convert
+
+
+def train(arguments: Namespace) -> None:
+    config = convert(gather(arguments, "agent", "steps"), TrainConfig)
+    from todflow_agents import training  # imports torch, so the settings are checked first
+
+    names = (Path("runs", f"{Path(config.corpus).stem}-{config.agent}-{number}") for number in count(1))
+    folder = Path(arguments.out) if arguments.out else next(name for name in names if not name.exists())
+    console(stderr=True).print(f"Loading {config.corpus}. The first run also compiles the simulator.")
+    with progress_bar() as bar:
+        task = bar.add_task("Preparing", total=config.steps)
+
+        def progress(steps: int, check: dict[str, Any] | None) -> None:
+            bar.update(task, description="Training", completed=steps)
+            if check:
+                bar.console.print(
+                    f"{steps:>10,} steps: success {check['success']:.3f}, return {check['return']:.3f} on tune"
+                )
+
+        results = training.train(config, folder, progress)
+    if arguments.json:
+        print_json(results)
+        return
+    print_results([results | {"agent": str(folder)}])
+    print(
+        f"\n{results['steps']:,} steps in {results['seconds']:.0f} s. To see the curves: tensorboard --logdir {folder}"
+    )
