@@ -13,6 +13,8 @@ from todflow_sim.values import DONTCARE, UNKNOWN, normalise
 OFFERED_BY = {"attraction": "name", "hotel": "name", "restaurant": "name", "train": "trainid"}
 """The domains in which an entity must be offered, and the placeholder class that offers one."""
 
+# "none" is not here: the standard scorer takes it for a value, which no row has.
+_OPEN = {"", "not mentioned", "do not care"}
 _FUZZY = {"name", "food", "departure", "destination"}
 _PARTIAL_RATIO = 90
 _CLOCK = re.compile(r"(\d{1,2}?)(?:\s*[:.]?\s*(\d\d))?(?!\d)\s*(?:([ap])\.?\s?m\b)?")
@@ -48,7 +50,7 @@ class Venues:
 
     def _meeting(self, domain: str, slot: str, value: str) -> frozenset[int]:
         column = self._columns.get((domain, slot))
-        if column is None or (respelled := self._spell(domain, slot, value)) in ("", DONTCARE):
+        if column is None or normalise(value) in _OPEN or (respelled := self._spell(domain, slot, value)) == DONTCARE:
             return self._rows[domain]
         # The tables' spelling comes second, or "college" would narrow to one college where it should match them all.
         cells = _cells(slot, normalise(value), column) or _cells(slot, normalise(respelled), column)
