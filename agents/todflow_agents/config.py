@@ -15,14 +15,14 @@ class PPOConfig(Struct, frozen=True, forbid_unknown_fields=True):
     n_envs: Count = 256
     n_steps: Count = 16
     """Of each environment, between updates."""
-    batch_size: Annotated[int, Meta(gt=1)] = 512
-    n_epochs: Count = 3
-    learning_rate: Weight = 3e-3
+    batch_size: Annotated[int, Meta(gt=1)] = 1024
+    n_epochs: Count = 2
+    learning_rate: Weight = 5e-3
     """At the start. It falls linearly to a tenth."""
     gamma: Share = 0.99
-    gae_lambda: Share = 0.9
-    clip_range: Weight = 0.2
-    ent_coef: Weight = 0.003
+    gae_lambda: Share = 0.8
+    clip_range: Weight = 0.3
+    ent_coef: Weight = 0.002
     width: Count = 64
     slot_width: Count = 32
 

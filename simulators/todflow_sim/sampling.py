@@ -9,7 +9,7 @@ from todflow_sim.errors import InputError
 from todflow_sim.schema import Intent, Service
 
 # The chance of each turn of events. They are near those of SGD's logs.
-ANOTHER_SERVICE = 0.4
+ANOTHER_SERVICE = 0.55
 OPTIONAL_CONSTRAINT = 0.4
 EMPTY_SEARCH = 0.08
 CHANGE_OF_MIND = 0.2

@@ -122,7 +122,8 @@ class SlotPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         super()._build(lr_schedule)
         # The network has its own heads, which SB3 has just initialised as hidden layers. Each bit should start even.
-        for head in (self.network.slot_acts, self.network.slotless_acts):
+        # So should the value: early successes are rare, and a random critic's noise would drown them.
+        for head in (self.network.slot_acts, self.network.slotless_acts, self.value_net):
             self.init_weights(head, gain=0.01)
 
     @property

@@ -10,8 +10,8 @@ from todflow_sim.engine.chance import other_value, uniform
 from todflow_sim.engine.jit import rule
 from todflow_sim.engine.records import Record, World
 
-MISHEARD = 2 / 3  # the share of values that are misheard at a noise of 1
-LOST = 1 / 3  # the share of acts that are lost, or for yes and no swapped
+# The share of values that are misheard is `noise` itself.
+LOST = 1 / 3  # times `noise`: the share of acts that are lost, or for yes and no swapped
 
 
 @rule
@@ -21,7 +21,7 @@ def _risk(state: Record, mean: float) -> float:
 
 @rule
 def transmit(world: World, state: Record, said: Record, heard: Record) -> None:
-    noise = world.setting[0].noise
+    noise, revealed = world.setting[0].noise, world.setting[0].revealed
     risk = _risk(state, LOST * noise)
     heard.service, heard.intent, heard.clarity = said.service, said.intent, 1 - risk
     for act in range(N_SYSTEM_ACTS):
@@ -32,10 +32,12 @@ def transmit(world: World, state: Record, said: Record, heard: Record) -> None:
             for slot in members(said.acts[act]):
                 heard.acts[act] &= ~((uniform(state) < risk) << slot)
         heard.acts[UserAct.AFFIRM], heard.acts[UserAct.NEGATE] = (no, yes) if uniform(state) < risk else (yes, no)
+    if revealed:
+        heard.acts[UserAct.INFORM], heard.acts[UserAct.REFER] = said.acts[UserAct.INFORM], said.acts[UserAct.REFER]
     for slot in members(heard.acts[UserAct.REFER]):
         heard.values[slot], heard.confidence[slot] = said.values[slot], 1.0
     for slot in members(heard.acts[UserAct.INFORM]):
-        risk = _risk(state, MISHEARD * noise)
+        risk = _risk(state, 0.0 if revealed else noise)
         heard.values[slot], heard.confidence[slot] = said.values[slot], 1 - risk
         if risk and uniform(state) < risk:
             heard.values[slot] = other_value(world, state, world.services[said.service], slot, said.values[slot])

@@ -110,7 +110,14 @@ TASK = record(
     n_rows=INT,
 )
 WISH = record(slot=np.int32, value=np.int32, first=np.int32, alternative=np.int32, link=np.int32, link_slot=np.int32)
-SETTING = record(noise=REAL, step_cost=REAL, needless_cost=REAL, min_reward=REAL, first_reference=INT)
+SETTING = record(
+    noise=REAL,
+    step_cost=REAL,
+    needless_cost=REAL,
+    min_reward=REAL,
+    first_reference=INT,
+    revealed=FLAG,  # the tracker is told the user's true values, to measure what is winnable at a given noise
+)
 
 
 class World(NamedTuple):
