@@ -60,7 +60,8 @@ def spoken(corpus: Corpus, dialogues: list[list[Turn]], speaker: str, restrict: 
 
 
 def report_logs(language: Language, dialogues: list[list[Turn]]) -> None:
-    print("logged utterances          turns  act F1  with values  refer as inform")
+    if any(turn.text for turns in dialogues for turn in turns):
+        print("logged utterances          turns  act F1  with values  refer as inform")
     for speaker, restrict in (("user", False), ("user", True), ("system", False)):
         if pairs := [pair for pair in spoken(language.corpus, dialogues, speaker, restrict) if pair[0].text]:
             read = language.understand([turn.text for turn, _ in pairs], speaker, [context for _, context in pairs])

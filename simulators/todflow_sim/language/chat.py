@@ -1,6 +1,7 @@
 """Invents utterances from a schema, as a person might type them, so that the NLU needs no logs."""
 
 import random
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -33,7 +34,8 @@ _CASUAL = {
         "search": "i need a {t}|i'm looking for a {t}|find me a {t}|any {t}|is there a {t}|show me a {t}|i want a {t}",
         "book": "book it|can you book it|i'd like to book|reserve it|make a reservation|book a {t}|i want to book that",
         "inform": "{v}|{v}|{v} please|make it {v}|{s} {v}|the {s} is {v}|how about {v}|i want {v}|actually {v}",
-        "inform text": "something {v}|in {v}|on {v}|a {v} one|{v} {s}|somewhere {v}|at {v}|for {v}",
+        "inform text": "something {v}|in {v}|on {v}|a {v} one|{v} {s}|somewhere {v}|at {v}|for {v}"
+        "|any {v}s?|are there any {v}s nearby?|{v} places",
         "inform time": "at {v}|around {v}|for {v}|after {v}",
         "inform date": "on {v}|for {v}",
         "inform number": "{v} {s}|for {v} {s}|with {v} {s}",
@@ -78,6 +80,7 @@ _IDIOMS = {
     ("origin from", "request"): "where from?|where are you leaving from?",
     ("destination to", "request"): "where to?|where are you going?",
 }
+_SMALL_TALK = ("hi", "hello", "hey", "good morning", "hi there", "hmm", "um", "well", "hello?", "sorry?")
 _INDIFFERENT = ("any", "anything", "i don't care", "doesn't matter", "no preference", "whatever", "i don't mind")
 # The user's acts, after the system's. `inform` and `request` stand for one to three slots.
 _USER_SCENES = (
@@ -88,14 +91,16 @@ _USER_SCENES = (
     "offer/inform_intent", "inform/inform_intent inform", "inform/select", "offer_intent/affirm_intent",
     "offer_intent/affirm_intent inform", "offer_intent/negate_intent", "notify_success/thank_you", "inform/thank_you",
     "notify_success/request", "notify_success/thank_you goodbye", "req_more/negate thank_you", "req_more/goodbye",
-    "offer/goodbye", "notify_failure/inform", "notify_failure offer/affirm", "notify_failure offer/negate",
+    "offer/goodbye", "confirm/inform", "confirm/inform", "offer/thank_you inform_intent inform", "/",
+    "notify_failure/inform", "notify_failure offer/affirm", "notify_failure offer/negate",
 )  # fmt: skip
 _SYSTEM_SCENES = (
     "inform/request", "inform_intent/request", "inform/offer", "inform/inform_count offer", "request_alts/offer",
     "inform/offer offer_intent", "inform/inform_count request", "inform/confirm", "negate inform/confirm",
     "request/inform", "request/inform", "request/inform req_more", "affirm/notify_success", "select/offer_intent",
     "affirm/notify_success inform", "affirm/notify_failure offer", "inform/notify_failure req_more", "/greet",
-    "thank_you/req_more", "thank_you/welcome req_more", "goodbye/goodbye",
+    "affirm/notify_success inform", "inform/notify_failure", "request/inform", "thank_you/req_more",
+    "thank_you/welcome req_more", "goodbye/goodbye",
 )  # fmt: skip
 
 
@@ -118,15 +123,20 @@ class Inventor:
                 acts += self._acts(["inform"])[:1] if user and rng.random() < 0.15 else []
                 acts = list({act.slot: act for act in acts}.values())
             active = "" if user and not before else name
-            if after[0] == "inform_intent" and before == ["req_more"] and self.others:
+            # What stands by itself may come at any point, and a new intent may leave another service.
+            if before and (not user or "inform_intent" in after) and rng.random() < 0.4:
+                previous = [Act(kind, service=name) for kind in rng.choice(scenes).split("/")[0].split()]
+            if any(act.type == "inform_intent" for act in acts) and self.others and rng.random() < 0.4:
                 active = rng.choice(self.others)
+                previous = previous or [Act(rng.choice(("offer", "inform", "req_more")), service=active)]
             turn = Turn(self.speaker, acts)
             if rng.random() < 0.2:
                 turn.text = self.phrasebook.realise(turn, rng, [act.value for act in acts])
             else:
                 turn.text = self._casual(acts, asked=[act.slot for act in previous if act.type == "request"])
-            if acts:
-                yield turn, Context(active, previous)
+            if not after:
+                turn.text = rng.choice(_SMALL_TALK)
+            yield turn, Context(active, previous, services=[name])
 
     def _acts(self, kinds: list[str], opening: bool = False) -> list[Act]:
         rng, service, acts = self.rng, self.service, list[Act]()
@@ -173,11 +183,17 @@ class Inventor:
             intent = act.value if act.type in ("inform_intent", "offer_intent") else ""
             goal = purpose(intent, rng.choice((None, None, self.service))) if intent else ""
             wording = rng.choice(self._wordings(act, act.type == previous, asked == [act.slot]))
-            text += rng.choice((" ", ", ", ", ", " and ")) if text else ""
-            text += wording.format(v=act.value, s=rng.choice(names), i=goal, t=rng.choice(things))
+            text += rng.choice((" ", ", ", ", ", " and ", ". ", "! ")) if text else ""
+            text += wording.format(v=self._spoken(act), s=rng.choice(names), i=goal, t=rng.choice(things))
             previous = act.type
         text = text.replace("?", "") if rng.random() < 0.3 else text
         return text + "." if rng.random() < 0.3 and not text.endswith("?") else text
+
+    def _spoken(self, act: Act) -> str:
+        """A value, or at times an evening's hour as a user would give it."""
+        if self.speaker == "user" and re.fullmatch(r"(1[3-9]|2[0-3]):00", act.value) and self.rng.random() < 0.4:
+            return str(int(act.value[:2]) - 12)
+        return act.value
 
     def _wordings(self, act: Act, more: bool, asked: bool) -> list[str]:
         casual, kind = _CASUAL[self.speaker], self.kinds.get(act.slot, "")
@@ -191,6 +207,9 @@ class Inventor:
         options = [casual[act.type], casual.get(f"{act.type} {kind}", "")]
         if act.type == "inform_intent":
             options.append(casual["book" if self.service.intent(act.value).transactional else "search"])
+            if self.service.description and act.value == self.service.intents[0].name:
+                about = in_words(self.service.description)
+                options.append(f"{about}|i want to {about}")
         named = set(in_words(act.slot).split())
         for (names, use), idioms in _IDIOMS.items():
             if use == act.type and not named.isdisjoint(names.split()) and kind not in ("time", "date"):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Act, Row, Turn
 
-MAX_DIALOGUES = 4000  # learning takes time in proportion
+MAX_DIALOGUES = 3000  # learning takes time in proportion
 
 
 class Context(Struct, frozen=True):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-INVENTED = 7500  # utterances for each speaker, shared among the services that have no logged ones
+INVENTED = 9000  # utterances for each speaker, shared among the services that have no logged ones
 LEAST_INVENTED = 150  # for any service
 BATCH = 2000
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from rapidfuzz import fuzz, process
 
 from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Row, Turn
@@ -34,6 +35,8 @@ class Lexicon(Struct):
     """From a key to its value as each slot."""
     lengths: dict[str, int]
     """From a token to the length of the longest key that starts with it."""
+    late_hours: dict[str, list[int]]
+    """For each time slot, the hours that its values have only after noon: dinner at 7 is at 19:00."""
 
     def resolve(self, phrase: str, rows: Sequence[Row] = ()) -> tuple[str, Row]:
         """The kind of value that a key spells, and its value as each slot that could take it."""
@@ -42,6 +45,8 @@ class Lexicon(Struct):
             kind, value = found
             slots = [slot for slot, own in self.kinds.items() if own == kind]
             values = dict.fromkeys([*slots, ""] if kind == "number" else slots, value) | values
+            if kind == "time" and phrase[0] != "0" and kind_of(phrase) == "time":
+                values |= self._times(phrase)
             if kind == "number":  # 3.7 is the row's 3.70
                 cells = ((slot, row[slot]) for row in reversed(rows) for slot in slots if slot in row)
                 values |= {slot: cell for slot, cell in cells if cell != value and magnitude(cell) == float(value)}
@@ -49,6 +54,15 @@ class Lexicon(Struct):
         elif values:
             kind = self.kinds[next(iter(values))]
         return kind, values
+
+    def _times(self, clock: str) -> Row:
+        hour, minute = map(int, clock.split(":"))
+        return {slot: f"{hour + 12 * (hour in late):02}:{minute:02}" for slot, late in self.late_hours.items()}
+
+    def nearest(self, phrase: str, slot: str) -> str:
+        """The slot's value that a key misspells, or ""."""
+        near = process.extract(phrase, self.entries.keys(), scorer=fuzz.ratio, score_cutoff=82)
+        return next((self.entries[entry][slot] for entry, _, _ in near if slot in self.entries[entry]), "")
 
     def mentions(self, tokens: Tokens, rows: Sequence[Row] = ()) -> list[Mention]:
         """The longest known values, from left to right. A name or a code that runs past them is a new value."""
@@ -75,6 +89,8 @@ class Lexicon(Struct):
             longest = max(self.lengths.get(word, 1), _LONGEST_LITERAL if word[0].isdigit() else 1)
             for end in range(min(size, start + longest), start, -1):
                 kind, values = self.resolve(tokens.key(start, end), rows)
+                if end == start + 1 and values.get("", "").isdigit() and 0 < int(values[""]) <= 12:
+                    values = self._times(f"{values['']}:00") | values
                 if values:
                     yield Mention(start, end, kind, values)
                     start = end - 1
@@ -139,12 +155,14 @@ def _lexicon(pools: Pools, aliases: dict[str, list[str]], columns: Sequence[set[
             continue
         # A slot that shares many values with another takes the rest too: a taxi goes to any hotel.
         own = set(values)
-        akin = (column for column in columns if kinds[slot] == "text" and len(column & own) > 0.25 * len(column))
+        akin = (column for column in columns if kinds[slot] == "text" and len(column & own) > 1 + 0.01 * len(column))
         values = [*values, *sorted(set().union(*akin) - own), *by_kind.get(kinds[slot], ())]
         keys = list(map(key, values))
         spellings = [*zip(keys, values, strict=True)]
         spellings += ((phrase[4:], value) for phrase, value in zip(keys, values, strict=True) if phrase[:4] == "the ")
         spellings += ((phrase, value) for value in values for phrase in aliases.get(value, ()))
+        if len(own) <= 50:  # a category has a plural
+            spellings += ((f"{phrase}s", value) for phrase, value in zip(keys, values, strict=True) if phrase.isalpha())
         for phrase, value in spellings:
             # A literal means what it spells, whatever an annotation made of it.
             if phrase and not (kinds[slot] != "text" and literal(phrase)):
@@ -153,4 +171,12 @@ def _lexicon(pools: Pools, aliases: dict[str, list[str]], columns: Sequence[set[
     for phrase in entries:
         first = phrase.partition(" ")[0]
         lengths[first] = max(lengths.get(first, 0), phrase.count(" ") + 1)
-    return Lexicon(kinds, dict(entries), lengths)
+    hours = {
+        slot: {int(value.partition(":")[0]) for value in values if kind_of(value) == "time"}
+        for slot, values in pools.items()
+        if kinds[slot] == "time"
+    }
+    late = {
+        slot: [hour for hour in range(1, 12) if hour not in own and hour + 12 in own] for slot, own in hours.items()
+    }
+    return Lexicon(kinds, dict(entries), lengths, late)

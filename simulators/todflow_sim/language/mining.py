@@ -13,6 +13,7 @@ from todflow_sim.language.wording import COPIED, Flags, Label, family, label
 
 KEPT = 8  # templates for each group of acts
 CUE_SHARE, CUE_COUNT = 0.7, 4  # a phrase is a cue for an act if this share of its uses, and this many, have the act
+INTENT_CUE_SHARE = 0.9  # one intent may be most of a service's, and then any word is a weak cue for it
 USUAL_SHARE, USUAL_COUNT = 0.02, 3  # of an act's utterances have a word that is usual for it
 VALUE_SHARE = 0.3  # of a word's uses are inside values, if it is a value's word
 PURITY = 0.9  # of a wording's uses have the same acts
@@ -21,6 +22,7 @@ HOLE = re.compile(r"\{\d+\}")
 _NEGATIONS = {"no", "not", "t", "never", "without", "sorry", "unfortunately", "only"}
 _CLAIMS = {*NUMBERS, "same", "also", "instead", "actually", "change", "cheapest", "first", "last", "earliest", "latest"}
 _CLAIMS |= {"today", "tonight", "tomorrow", "morning", "afternoon", "evening", "pm", "direct", "free", "popular", "too"}
+_TRIPS = {"oneway", "round", "roundtrip"}
 _REFUSALS = {"negate", "negate_intent"}
 _QUESTIONS = {"request", "req_more", "offer_intent", "confirm", "ask_selection", "request_alts", "inform_intent"}
 # A failure's wording says what failed, and a reference's does not spell its value.
@@ -54,10 +56,13 @@ def mine(turns: Sequence[Turn], flags: Mapping[str, Flags]) -> list[Entry]:
     everywhere = Counter(words(" ".join(turn.text for turn in spoken)))
     inside = Counter(words(" ".join(act.said or act.value for turn in spoken for act in turn.acts if act.slot)))
     banned = {word for word, count in inside.items() if count > VALUE_SHARE * everywhere[word] and word.isalnum()}
-    entries = []
+    topics = {service: {stem := family(service).removesuffix("s"), f"{stem}s"} for service in flags}
+    # A taxi's template must not leave from "the restaurant".
+    foreign = {service: set().union(*topics.values()) - own | banned | _CLAIMS for service, own in topics.items()}
+    entries: list[Entry] = []
     for speaker in ("user", "system"):
         samples = [_delexicalise(turn, flags) for turn in spoken if turn.speaker == speaker]
-        entries += _Miner(samples, banned | _CLAIMS).entries(speaker)
+        entries += _Miner(samples, foreign).entries(speaker)
     return entries
 
 
@@ -103,8 +108,9 @@ class _Cues:
         for one, counts in together.items():
             floor = max(USUAL_COUNT, USUAL_SHARE * counts[""])
             self.usual[one] = {phrase for phrase, count in counts.items() if count >= floor}
+            share = INTENT_CUE_SHARE if one.type == "inform_intent" else CUE_SHARE
             for phrase, count in counts.items():
-                if count >= CUE_COUNT and count >= CUE_SHARE * uses[phrase]:
+                if count >= CUE_COUNT and count >= share * uses[phrase]:
                     self._implied[phrase].append(one)
 
     def implied(self, tokens: list[str]) -> set[Label]:
@@ -112,7 +118,7 @@ class _Cues:
 
 
 class _Miner:
-    def __init__(self, samples: Sequence[_Sample], banned: set[str]) -> None:
+    def __init__(self, samples: Sequence[_Sample], banned: Mapping[str, set[str]]) -> None:
         self.samples, self.banned = samples, banned
         scopes: dict[str, list[_Sample]] = defaultdict(list)
         self.readings: dict[tuple[str, ...], Counter[tuple[Label, ...]]] = defaultdict(Counter)
@@ -125,7 +131,7 @@ class _Miner:
     def entries(self, speaker: str) -> Iterator[Entry]:
         found: dict[tuple[str, tuple[Label, ...]], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for sample in self.samples:
-            if sample.template and _plain(sample, self.banned) and self._faithful(sample):
+            if sample.template and _plain(sample, self.banned[sample.service]) and self._faithful(sample):
                 general = all(one == Label(one.type) and one.type != "notify_success" for one in sample.labels)
                 text = sample.template[0].upper() + sample.template[1:]
                 found["" if general else sample.service, sample.labels][text].append(sample.service)
@@ -165,6 +171,8 @@ def _plain(sample: _Sample, banned: set[str]) -> bool:
         and kinds.isdisjoint(_UNMINED)
         and all(one.value == COPIED or one.type == "request" or not one.slot for one in sample.labels)
         and banned.isdisjoint(tokens)
+        and (_TRIPS.isdisjoint(tokens) or "inform_intent" in kinds)
+        and ("_" not in tokens or sum(token.isalpha() and token != "please" for token in tokens) > 1)
         and not re.search(r"\d|_\W*_|[^.?!] (?!I\b)[A-Z]", bare)
         and (_NEGATIONS.isdisjoint(tokens) or not kinds.isdisjoint(_REFUSALS))
         and ("?" not in tokens or not kinds.isdisjoint(_QUESTIONS))

@@ -10,13 +10,13 @@ from todflow_sim.language.context import Context
 from todflow_sim.language.lexicon import Lexicon
 from todflow_sim.language.mining import HOLE, skeleton
 from todflow_sim.language.phrasebook import Phrasebook
-from todflow_sim.language.text import STOPS, Tokens, tidy
+from todflow_sim.language.text import STOPS, Tokens, tidy, words
 from todflow_sim.language.wording import COPIED, TOPIC, Label
 
-MAX_VALUE, MAX_NEW_VALUE = 40, 10  # tokens
+MAX_VALUE, MAX_NEW_VALUE = 100, 10  # tokens
 
 # An unknown value with one of these is more likely a value and then some more of the sentence.
-_JOINTS = {*STOPS, *", ; and but or is are it its that which with for at on in to from not please i you".split()}
+_JOINTS = {*STOPS, *words(", ; and but or is are it its that which with for at on in to from not please i you")}
 
 Spans = tuple[tuple[int, int], ...]
 
@@ -46,15 +46,15 @@ class _Trie:
             node.phrases.append(_Phrase(service, labels, holes, explicit))
         return root
 
-    def matches(self, words: list[str], at: int, spans: Spans = ()) -> Iterator[tuple[_Phrase, Spans, int]]:
+    def matches(self, tokens: list[str], at: int, spans: Spans = ()) -> Iterator[tuple[_Phrase, Spans, int]]:
         """The phrases that start at a token, each with the spans of its values and its end."""
         yield from ((phrase, spans, at) for phrase in self.phrases)
-        if at < len(words) and words[at] != "_" and words[at] in self.next:
-            yield from self.next[words[at]].matches(words, at + 1, spans)
+        if at < len(tokens) and tokens[at] != "_" and tokens[at] in self.next:
+            yield from self.next[tokens[at]].matches(tokens, at + 1, spans)
         if hole := self.next.get("_"):
-            for end in range(at + 1, min(len(words), at + MAX_VALUE)):
-                if words[end] in hole.next:
-                    yield from hole.matches(words, end, (*spans, (at, end)))
+            for end in range(at + 1, min(len(tokens), at + MAX_VALUE)):
+                if tokens[end] in hole.next:
+                    yield from hole.matches(tokens, end, (*spans, (at, end)))
 
 
 class Parser:
@@ -103,19 +103,30 @@ class Parser:
             in_play = (row[slot] for row in context.rows if row.get(slot, "").lower() == said.lower())
             known = next(in_play, None) or lexicon.resolve(tokens.key(start, end), context.rows)[1].get(slot)
             if not known:
-                inner = tokens.words[start:end]
-                if len(inner) > MAX_NEW_VALUE or any(
-                    tokens.words[at] in _JOINTS and not tokens.joins(at) for at in range(start, end)
-                ):
+                if not self._could_be_new(phrase, slot, tokens, start, end, speaker):
                     return None
-                named = all(tokens.marked(at) or tokens.joins(at) for at in range(start, end))
-                padded = speaker == "user" and any(slot in lexicon.resolve(word)[1] for word in inner)
-                if not named and (padded or not phrase.explicit):
-                    return None
-                cost += 2 + 0.1 * len(inner) - phrase.explicit
+                cost += 2 + 0.1 * (end - start) - phrase.explicit
             values[index] = known or said
         return cost, [
-            Act(kind, slot, values[index] if value == COPIED else value, phrase.service)
+            Act(_answering(kind, context), slot, values[index] if value == COPIED else value, phrase.service)
             for index, (kind, slot, value) in enumerate(phrase.labels)
             if kind not in (TOPIC, "")
         ]
+
+    def _could_be_new(self, phrase: _Phrase, slot: str, tokens: Tokens, start: int, end: int, speaker: str) -> bool:
+        """Whether some tokens that spell no known value are a value all the same."""
+        span, inner, lexicon = range(start, end), tokens.words[start:end], self.lexicon(phrase.service)
+        plain = [tokens.words[at] for at in span if not (tokens.marked(at) or tokens.joins(at))]
+        if len(span) > MAX_NEW_VALUE or not _JOINTS.isdisjoint(plain):
+            return False
+        if not plain:
+            return True
+        if speaker == "user" and any(slot in lexicon.resolve(word)[1] for word in inner):  # "around 19:00"
+            return False
+        return phrase.explicit or (tokens.words[end] == slot and self.phrasebook.vocabulary.isdisjoint(inner))
+
+
+def _answering(kind: str, context: Context) -> str:
+    """A yes or a no is about an offered intent, if that is all there is to answer."""
+    asked = {act.type for act in context.acts} & {"offer_intent", "confirm", "req_more", "notify_failure"}
+    return f"{kind}_intent" if kind in ("affirm", "negate") and asked == {"offer_intent"} else kind

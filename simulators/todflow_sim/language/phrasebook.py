@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from msgspec import Struct
 
 from todflow_sim.dialogue import Row, Turn
 from todflow_sim.errors import unknown
-from todflow_sim.language.mining import Entry
+from todflow_sim.language.mining import Entry, skeleton
 from todflow_sim.language.wording import TOPIC, Label, label, labels, templates
 from todflow_sim.schema import Service
 
@@ -30,7 +31,7 @@ class _Sentence(NamedTuple):
 class Phrasebook:
     def __init__(self, services: Sequence[Service], mined: Mined) -> None:
         self.services = {service.name: service for service in services}
-        self.flags = mined.flags | {"": {}}
+        self.flags: dict[str, dict[str, Row]] = mined.flags | {"": {}}
         self._mined = {(entry.speaker, entry.service, entry.labels): entry.templates for entry in mined.entries}
         self._plans: dict[tuple[str, tuple[tuple[str, Label], ...]], list[_Sentence]] = {}
 
@@ -73,6 +74,11 @@ class Phrasebook:
                 options = made if more else options + made
             yield _Sentence(options, run)
             previous, positions = said[positions[size - 1]].type, positions[size:]
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        """The words of the mined templates."""
+        return set(skeleton(" ".join(template for mined in self._mined.values() for template in mined)))
 
     def phrases(self, speaker: str, service: str) -> Iterator[tuple[str, tuple[Label, ...], bool]]:
         """Every template for a service, with its labels and whether it was made from the schema."""

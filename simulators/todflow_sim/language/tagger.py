@@ -10,8 +10,8 @@ from todflow_sim.language.context import Context
 from todflow_sim.language.lexicon import Lexicon, Mention
 from todflow_sim.language.linear import Classifier, Examples, Weights
 from todflow_sim.language.text import Tokens, key, ngrams
-from todflow_sim.language.wording import COPIED, Flags, Label, label
-from todflow_sim.values import normalise
+from todflow_sim.language.wording import COPIED, Flags, Label, in_words, label
+from todflow_sim.values import DONTCARE, normalise
 
 ACT_MARGIN, ROLE_MARGIN, SWITCH_MARGIN = -0.1, -0.3, -0.1
 FEW_VALUES = 12  # a user can imply a value of such a slot without naming it: "just me", "nothing fancy"
@@ -44,7 +44,7 @@ class _Utterance:
             at = mention.end
         self.words += tokens.words[at:]
         self.moves = sorted({f"<{act.type}" for act in context.acts})
-        self.asked = [act.slot for act in context.acts if act.type == "request"]
+        self.asked = [act.slot for act in context.acts if act.type == "request" and act.slot in lexicon.kinds]
 
     def features(self) -> list[str]:
         state = "same" if self.service == self.context.service else "other" if self.context.service else "start"
@@ -94,6 +94,12 @@ class _Utterance:
         return next(exact, next(loose, None))
 
 
+def _indifferent_to(utterance: _Utterance, slot: str) -> str:
+    """A bare "don't care" is about the one slot that was asked for."""
+    bare = len(utterance.words) <= 5 and set(in_words(slot).split()).isdisjoint(utterance.words)
+    return utterance.asked[0] if bare and len(utterance.asked) == 1 else slot
+
+
 def _service_features(tokens: Tokens, context: Context) -> list[str]:
     features = [*ngrams(tokens.words), f"@{context.service}", *(f"<{act.type}" for act in context.acts)]
     return features + [f"@{context.service} {word}" for word in tokens.words] + [f"~{w[:4]}" for w in tokens.words]
@@ -109,11 +115,11 @@ def train(
     services, acts, roles = Examples(), Examples(), Examples()
     for turn, context in turns:
         tokens, user = Tokens(turn.text), turn.speaker == "user"
-        if not (service := turn.acts[-1].service if turn.acts else context.service):
+        if not (service := turn.acts[-1].service if turn.acts else context.service or "".join(context.services)):
             continue
         if user and context.service:
             services.add("switch", _service_features(tokens, context), [_SWITCH] if service != context.service else [])
-        if user and (service != context.service or any(act.type == "inform_intent" for act in turn.acts)):
+        if user and turn.acts and (service != context.service or any(act.type == "inform_intent" for act in turn.acts)):
             services.add("target", _service_features(tokens, Context()), [Label("service", "", service)])
         utterance, said = _Utterance(tokens, context, service, lexicon(service)), set[Label]()
         parts: dict[int, Label] = {}
@@ -176,13 +182,20 @@ class Tagger:
                 if one.slot not in given and (value := self._unlisted(utterance, one, scores, found.values())):
                     found[one] = value
                     given.add(one.slot)
-            elif one.slot and one.value and one.slot not in given:
-                found[one] = one.value
-                given.add(one.slot)
+            elif one.slot and one.value:
+                slot = _indifferent_to(utterance, one.slot) if one.value == DONTCARE else one.slot
+                if slot not in given:
+                    found[one._replace(slot=slot)] = one.value
+                    given.add(slot)
             elif one.type == "request" or (not one.slot and rivalry not in settled):
                 found[one] = one.value
                 settled.add(rivalry)
-        if not found and (bare := [one for one in scores if one.value != COPIED and scores[one] > -0.6]):
+        found |= self._answers(utterance, found)
+        if (
+            not found
+            and utterance.context.acts
+            and (bare := [one for one in scores if one.value != COPIED and scores[one] > -0.6])
+        ):
             best = max(bare, key=scores.__getitem__)
             found[best] = best.value
         left = utterance.context.service or utterance.service
@@ -206,7 +219,22 @@ class Tagger:
         for margin, index, one in sorted(pairs, reverse=True):
             if margin > ROLE_MARGIN and index not in chosen and all(one.slot != it.slot for it in chosen.values()):
                 chosen[index] = one
+        kinds = [one.type for one in chosen.values()]
+        if kinds.count("confirm") > kinds.count("offer"):  # a message that reads values back offers none
+            chosen = {at: one._replace(type="confirm") if one.type == "offer" else one for at, one in chosen.items()}
         return ((one, mentions[index].values[one.slot]) for index, one in sorted(chosen.items()))
+
+    def _answers(self, utterance: _Utterance, found: dict[Label, str]) -> dict[Label, str]:
+        """Takes an unknown value that nothing else has claimed as the answer to an open question."""
+        tokens, lexicon = utterance.tokens, self.lexicon(utterance.service)
+        answered = {one.slot for one in found}
+        slots = [slot for slot in utterance.asked if slot not in answered and lexicon.kinds[slot] != "flag"]
+        new = [tokens.said(one.start, one.end) for one in utterance.mentions if one.kind == "new"]
+        if self.speaker == "user":
+            short = not found and not utterance.mentions and 0 < len(tokens.words) <= 4 and len(slots) == 1
+            new = [lexicon.nearest(key(tokens.text), slots[0])] if short else []
+        unused = (value for value in new if value and value not in found.values())
+        return {Label("inform", slot, COPIED): value for slot, value in zip(slots, unused, strict=False)}
 
     def _unlisted(self, utterance: _Utterance, one: Label, scores: dict[Label, float], used: Iterable[str]) -> str:
         """The value of an act that is clearly there, though no mention was taken for it."""

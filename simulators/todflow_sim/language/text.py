@@ -7,10 +7,8 @@ from typing import Literal
 Kind = Literal["text", "time", "date", "number", "flag"]
 
 TRUTH = {"true": True, "yes": True, "false": False, "no": False}
-NUMBERS = {
-    word: str(number)
-    for number, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())
-}
+_COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
+NUMBERS = {word: str(number) for number, word in enumerate(_COUNTING.split())}
 STOPS = frozenset(".?!")
 
 _TOKEN = re.compile(r"\d+(?:[:.,]\d+)+|\d+(?=[ap]\.?m\b)|\w+|\S", re.IGNORECASE)

@@ -143,7 +143,7 @@ def family(service: str) -> str:
 
 def noun(slot: str, service: Service | None) -> str:
     name = in_words(slot)
-    taken = service is not None and _NOUNS.get(name) in map(in_words, service.slot_names)
+    taken = service is not None and _NOUNS.get(name, "") in map(in_words, service.slot_names)
     return name if taken else _NOUNS.get(name, name)
 
 
