@@ -19,10 +19,10 @@ def train(arguments: Namespace) -> None:
     folder = Path(arguments.out) if arguments.out else next(name for name in names if not name.exists())
     console(stderr=True).print(f"Loading {config.corpus}. The first run also compiles the simulator.")
     with progress_bar() as bar:
-        task = bar.add_task("Preparing", total=config.steps)
+        task = bar.add_task("Preparing", total=None)
 
-        def progress(steps: int, check: dict[str, Any] | None) -> None:
-            bar.update(task, description="Training", completed=steps)
+        def progress(steps: int, total: int, check: dict[str, Any] | None) -> None:
+            bar.update(task, description="Training", completed=steps, total=total)
             if check:
                 bar.console.print(
                     f"{steps:>10,} steps: success {check['success']:.3f}, return {check['return']:.3f} on tune"

@@ -130,7 +130,7 @@ class DialogueBatch:
         """A row's dialogue so far, if it is being recorded, with what the tracker misheard."""
         lines = []
         for said, heard in zip(self.simulator.turns[row], self.simulator.heard_turns[row], strict=True):
-            lines += [str(said)] + [f"  heard:{str(heard).partition(':')[2]}"] * (said != heard)
+            lines += [str(said)] + [f"  heard:{str(heard).partition(':')[2]}"] * (said.acts != heard.acts)
         if self.states["ending"][row]:
             lines.append(f" ending: {self.verdict(row)}, return {self.states['reward'][row]:.2f}")
         return "\n".join(lines)

@@ -1,6 +1,6 @@
 """The natively batched environment."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -48,7 +48,7 @@ class DialogueVectorEnv(VectorEnv[Array, Array, Array], Inspectable):
             batch.simulator.seed(np.array(seed)[rows], rows)
         elif seed is not None or self._latest is None:
             super().reset(seed=seed)
-            batch.simulator.seed(self.np_random_seed, rows)
+            batch.simulator.seed(cast(int, self.np_random_seed), rows)
         goals = (
             np.array([self._goal_number(id_) for id_ in np.atleast_1d(options["goal"])]) if "goal" in options else None
         )
@@ -61,7 +61,7 @@ class DialogueVectorEnv(VectorEnv[Array, Array, Array], Inspectable):
             raise InputError(f"rows {np.flatnonzero(latest.ended)} have ended: reset them with the option reset_mask")
         out = self._latest = batch.step(batch.blank(), np.asarray(actions), batch.all_rows, reset_ended=True)
         rewards, ended = out.rewards.copy(), out.ended.copy()
-        verdicts = {"is_success": batch.succeeded(), "_is_success": ended.copy()} if ended.any() else {}
+        verdicts: Info = {"is_success": batch.succeeded(), "_is_success": ended.copy()} if ended.any() else {}
         if verdicts and self._mode == AutoresetMode.SAME_STEP:
             rows, final = np.flatnonzero(ended), np.full(self.num_envs, None)
             for row, observation in zip(rows, out.observations[rows], strict=True):

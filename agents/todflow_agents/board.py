@@ -8,6 +8,8 @@ from typing import Any
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from torch.utils.tensorboard.summary import hparams
 
+from todflow_env.batch import DialogueBatch
+
 HEADLINES = ("success", "return", "turns", "steps", "needless", "violations")
 
 
@@ -36,6 +38,9 @@ class Board:
         metrics = dict.fromkeys((f"{group}/success", f"{group}/return"), 0.0)
         for event in hparams(dict(_flatten(config)), metrics):
             self.writer._get_file_writer().add_summary(event)
+
+    def graph(self, batch: DialogueBatch) -> None:
+        pass
 
     def close(self) -> None:
         self.logger.close()

@@ -13,6 +13,7 @@ from todflow_agents.registry import load_agent, run_of
 from todflow_env import VERSION
 from todflow_env.batch import DialogueBatch
 from todflow_env.config import split_keywords
+from todflow_sim.dialogue import Dialogue
 from todflow_sim.engine.records import Array
 from todflow_sim.errors import InputError
 from todflow_sim.loading import load_corpus
@@ -86,20 +87,24 @@ def play(
             player.reset(free, goals[episode_in[free]])
         player.step(np.flatnonzero(playing))
         ended = np.flatnonzero(playing & player.out.ended)
-        results.update(zip(episode_in[ended].tolist(), _describe(batch, ended, recording), strict=True))
+        for row, episode in zip(ended.tolist(), _describe(batch, ended), strict=True):
+            if recording:
+                dialogue = Dialogue(batch.goals[batch.states[row].goal], player.channel.worded(row, heard=False))
+                episode |= {"dialogue": dialogue, "transcript": batch.transcript(row)}
+            results[episode_in[row]] = episode
         playing[ended] = False
         if progress:
             progress(len(results), len(goals))
     return [results[episode] for episode in range(len(goals))]
 
 
-def _describe(batch: DialogueBatch, rows: Array, recording: bool) -> list[Episode]:
+def _describe(batch: DialogueBatch, rows: Array) -> list[Episode]:
     assert batch.goals is not None
     fields = ("goal", "persona", "ending", "unmet", "reward", "turns", "steps", "needless")
     columns = [batch.states[field][rows].tolist() for field in fields] + [
         batch.flows["total_violations"][rows].tolist()
     ]
-    episodes = [
+    return [
         {
             "goal": batch.goals.id(goal),
             "services": batch.goals.services(goal),
@@ -114,9 +119,6 @@ def _describe(batch: DialogueBatch, rows: Array, recording: bool) -> list[Episod
         }
         for goal, persona, ending, unmet, reward, turns, steps, needless, violations in zip(*columns, strict=True)
     ]
-    for episode, row in zip(episodes, rows if recording else (), strict=False):
-        episode |= {"dialogue": batch.simulator.dialogue(row), "transcript": batch.transcript(row)}
-    return episodes
 
 
 def provenance(batch: DialogueBatch) -> dict[str, Any]:

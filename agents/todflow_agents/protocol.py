@@ -18,6 +18,7 @@ class Percept:
     rows: Array
     """Which of the batch's dialogues these are, for an agent that remembers."""
     observations: Array
+    """Empty in the `text` view."""
     masks: Array
     """0 for a bit that is off, 1 for one that is on, 2 for a free one."""
     services: Array

@@ -10,6 +10,7 @@ import msgspec
 from todflow_agents.board import Board
 from todflow_agents.config import TrainConfig
 from todflow_agents.evaluation import evaluation_batch, play, provenance
+from todflow_agents.rl.config import default_steps
 from todflow_agents.rl.policy import PolicyAgent
 from todflow_agents.rl.ppo import train_ppo
 from todflow_agents.runs import Run
@@ -20,13 +21,15 @@ from todflow_sim.storage import write_json
 
 N_SAMPLES = 4  # dialogues shown in TensorBoard
 
-Progress = Callable[[int, dict[str, Any] | None], None]
-"""Told the steps so far, and the latest check's summary."""
+Progress = Callable[[int, int, dict[str, Any] | None], None]
+"""Told the steps so far, the steps in all, and the latest check's summary."""
 
 
 def train(config: TrainConfig, folder: Path, progress: Progress | None = None) -> dict[str, Any]:
     """Trains an agent into a new run folder, and returns its results."""
     started = time.perf_counter()
+    budget = config.steps or default_steps(masked=config.mask != "none")
+    config = msgspec.structs.replace(config, steps=budget)
     # Whatever is wrong with the settings comes out here, before the folder is made.
     batch = DialogueBatch(msgspec.structs.replace(config, split=None), config.ppo.n_envs)
     keywords = {name: getattr(config, name) for name in EnvConfig.__struct_fields__} | {"goals": None}
@@ -42,18 +45,19 @@ def train(config: TrainConfig, folder: Path, progress: Progress | None = None) -
 
     def report(agent: PolicyAgent, steps: int) -> None:
         summary = None
-        if tuning and steps >= len(curve) * config.steps / config.checks:
+        if tuning and steps >= len(curve) * budget / config.checks:
             summary = summarise(play(agent, tuning, "all", config.seed))
             board.summary("tune", summary, steps)
             curve.append({"steps": steps, "success": summary["success"], "return": summary["return"]})
             agent.save(run.weights_path)
         if progress:
-            progress(steps, summary)
+            progress(steps, budget, summary)
 
     try:
         board.settings(msgspec.to_builtins(config), "heldout")
+        board.graph(batch)
         training_started = time.perf_counter()
-        agent, steps = train_ppo(batch, config, board.logger, report)
+        agent, steps = train_ppo(batch, config, budget, board.logger, report)
         training_seconds = time.perf_counter() - training_started
         agent.save(run.weights_path)
         summary = summarise(play(agent, held_out, "all", config.seed))

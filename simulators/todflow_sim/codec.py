@@ -11,7 +11,7 @@ from todflow_sim.dialogue import INTENT_COLUMN, Act, Call, Row, Turn
 from todflow_sim.engine.bits import members
 from todflow_sim.engine.records import NONE, Array, Record, Result
 from todflow_sim.engine.script import ITEM, LINE, Item, Script
-from todflow_sim.errors import InputError, unknown
+from todflow_sim.errors import unknown
 from todflow_sim.goals import OUTCOMES
 from todflow_sim.schema import Service
 from todflow_sim.values import DONTCARE, Vocabulary
@@ -21,6 +21,17 @@ Items = list[tuple[int, int, int]]
 _CODES = {
     "user": ({name: code for code, name in enumerate(USER_ACTS)}, N_USER_SLOT_ACTS),
     "system": ({name: code for code, name in enumerate(SYSTEM_ACTS)}, N_SYSTEM_SLOT_ACTS),
+}
+# A turn reads best with what it settles first and what it asks last.
+_ORDER = {
+    "user": (
+        *("affirm", "negate", "select", "affirm_intent", "negate_intent", "thank_you", "request_alts"),
+        *("inform_intent", "refer", "inform", "request", "goodbye"),
+    ),
+    "system": (
+        *("greet", "welcome", "notify_success", "notify_failure", "inform_count", "offer", "inform", "confirm"),
+        *("request", "ask_selection", "offer_intent", "req_more", "goodbye"),
+    ),
 }
 
 
@@ -99,8 +110,6 @@ class Codec:
         intent = self.services[position].intents[index]
         items += (Item.SERVICE, 0, position), (Item.INTENT, 0, index)
         for slot, value in (intent.defaults | call.parameters).items():
-            if slot not in intent.inputs and not logged:
-                raise InputError(f"{intent.name} takes {', '.join(intent.inputs) or 'nothing'}, not {slot!r}")
             if value != DONTCARE:
                 items.append((Item.PARAMETER, self._slot(position, slot), self.vocabulary.add(value)))
         if logged:
@@ -127,20 +136,15 @@ class Codec:
         return {slot: value for slot, value in found.items() if slot != INTENT_COLUMN}
 
     def user_turn(self, parts: Iterable[Record]) -> Turn:
-        # A turn reads best with what it settles first and what it asks last.
-        order = ("affirm", "negate", "select", "affirm_intent", "negate_intent", "thank_you", "request_alts")
-        order += ("inform_intent", "refer", "inform", "request", "goodbye")
-        return Turn("user", [act for part in parts for act in self._acts(part, "user", order)])
+        return Turn("user", [act for part in parts for act in self._acts(part, "user")])
 
     def message(self, message: Record, count: int) -> Turn:
-        order = ("greet", "welcome", "notify_success", "notify_failure", "inform_count", "offer", "inform", "confirm")
-        order += ("request", "ask_selection", "offer_intent", "req_more", "goodbye")
-        return Turn("system", list(self._acts(message, "system", order, count)))
+        return Turn("system", list(self._acts(message, "system", count)))
 
-    def _acts(self, speech: Record, speaker: str, order: Sequence[str], count: int = 0) -> Iterator[Act]:
+    def _acts(self, speech: Record, speaker: str, count: int = 0) -> Iterator[Act]:
         (codes, n_slot_acts), service = _CODES[speaker], self.services[speech["service"]]
         acts, values = speech["acts"].tolist(), speech["values"]
-        for kind in order:
+        for kind in _ORDER[speaker]:
             for slot in members(acts[codes[kind]]):
                 if codes[kind] < n_slot_acts:
                     value = "" if kind == "request" else self.vocabulary[values[slot]]

@@ -38,7 +38,7 @@ class Features:
 
 
 def _any(slots: Array) -> Array:
-    return slots.any(axis=1, keepdims=True)
+    return np.asarray(slots.any(axis=1, keepdims=True))
 
 
 def rule_policy(observations: Array, thresholds: Thresholds = Thresholds()) -> Array:  # noqa: B008

@@ -1,5 +1,6 @@
 """Services, with their slots and intents. Whatever differs between corpora is data here."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -40,6 +41,13 @@ class Intent(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.required + self.optional
+
+    def check(self, parameters: Mapping[str, str]) -> None:
+        """Refuses a call that the backend would not take."""
+        if stray := parameters.keys() - set(self.inputs):
+            raise InputError(f"{self.name} takes {', '.join(self.inputs) or 'nothing'}, not {min(stray)!r}")
+        if missing := [slot for slot in self.required if not parameters.get(slot, "").strip()]:
+            raise InputError(f"{self.name} needs {', '.join(missing)}")
 
 
 class Service(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -6,14 +6,15 @@ from typing import Protocol
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from todflow_sim.acts import action_size
 from todflow_sim.corpus import Corpus
-from todflow_sim.dialogue import Act, Dialogue, Goal, Row, Turn
+from todflow_sim.dialogue import Goal, Row, Turn
 from todflow_sim.engine import step
 from todflow_sim.engine.bits import members
 from todflow_sim.engine.chance import WORD, mix
-from todflow_sim.engine.records import NONE, STATE, Array, Ending, Record, Unmet
+from todflow_sim.engine.records import NONE, STATE, Array, Ending, Unmet
 from todflow_sim.engine.script import load
 from todflow_sim.engine.statuses import observation_size
 from todflow_sim.errors import InputError
@@ -26,13 +27,13 @@ from todflow_sim.world import NO_ACTIONS, NO_OBSERVATIONS, Reward, build_world, 
 class User(Protocol):
     """A user written in Python, in place of the agenda user. The tracker and the judge work as ever.
 
-    The first turn must name a service in its acts. A turn with a `goodbye` is the last.
+    Its turns carry acts, and may carry text. The first must name a service, and one with a `goodbye` is the last.
     """
 
-    def start(self, goal: Goal | None, rng: np.random.Generator) -> list[Act]:
+    def start(self, goal: Goal | None, rng: np.random.Generator) -> Turn:
         """The opening turn of an episode."""
 
-    def respond(self, message: Turn) -> list[Act]:
+    def respond(self, message: Turn) -> Turn:
         """The answer to a system message."""
 
 
@@ -114,6 +115,7 @@ class Simulator:
         self.world = build_world(corpus, drawn | cast(habits, personas), noise, reward)
         self.users = [user() for _ in range(n)] if callable(user) else None
         self.record = record
+        self._texts: dict[tuple[int, str], str] = {}  # of the supplied turns, until they are recorded
         self.turns: list[list[Turn]] = [[] for _ in range(n)]
         self.heard_turns: list[list[Turn]] = [[] for _ in range(n)]
 
@@ -146,6 +148,7 @@ class Simulator:
         )
         self.world = with_new_values(self.world, self.corpus.vocabulary)
         load(self.states, rows, lines, items)
+        self._texts |= {(row, turn.speaker): turn.text for row, turn in zip(rows.tolist(), turns, strict=True)}
 
     def _advance(self, rows: Array, stages: int, actions: Array, observations: Array) -> None:
         if self.users is None:
@@ -161,6 +164,7 @@ class Simulator:
                 turns = self.last_turns(row)
                 self.turns[row] += turns
                 self.heard_turns[row] += self.last_turns(row, heard=True) if self.world.setting[0].noise else turns
+        self._texts.clear()
 
     def _ask_users(self, users: list[User], rows: Array, observations: Array) -> None:
         leaving = []
@@ -169,14 +173,16 @@ class Simulator:
             if state.called or state.ending or state.agenda.finished:
                 continue
             if state.steps:
-                acts = users[row].respond(self._system_turn(state))
+                message = self._system_turn(row)
+                turn = users[row].respond(message)
+                self._texts[row, "system"] = message.text
             else:
                 goal = self.goals[state.goal] if self.goals else None
-                acts = users[row].start(goal, np.random.default_rng(state.chance))
-                if not acts or not acts[0].service:
+                turn = users[row].start(goal, np.random.default_rng(state.chance))
+                if not turn.acts or not turn.acts[0].service:
                     raise InputError("a user's first turn needs an act that names its service")
-            self.supply(np.array([row]), [Turn("user", acts)])
-            leaving += [row] if any(act.type == "goodbye" for act in acts) else []
+            self.supply(np.array([row]), [turn])
+            leaving += [row] if any(act.type == "goodbye" for act in turn.acts) else []
         step.advance(self.world, self.states, rows, step.HEAR | step.FOLLOW | step.CONCLUDE, NO_ACTIONS, observations)
         self.states["agenda"]["finished"][leaving] = True
 
@@ -188,23 +194,22 @@ class Simulator:
         """The service that a row's acts and observation refer to."""
         return self.corpus.services[self._active(row)]
 
-    def _system_turn(self, state: Record) -> Turn:
+    def _system_turn(self, row: int) -> Turn:
+        state = self.states[row]
         if state.called:
             return self.corpus.codec.call(state.call)
         frame = next(frame for frame in state.frames if frame.service == state.message.service)
-        return self.corpus.codec.message(state.message, frame.count)
+        return replace(self.corpus.codec.message(state.message, frame.count), text=self._texts.get((row, "system"), ""))
 
     def last_turns(self, row: int, heard: bool = False) -> list[Turn]:
         """A row's latest system step, and the user's answer if there was one."""
         state = self.states[row]
-        turns = [self._system_turn(state)] if state.steps else []
+        turns = [self._system_turn(row)] if state.steps else []
         if state.answered:
-            turns.append(self.corpus.codec.user_turn((state.heard if heard else state.said)[: state.n_parts]))
+            turn = self.corpus.codec.user_turn((state.heard if heard else state.said)[: state.n_parts])
+            garbled = heard and self.world.setting[0].noise
+            turns.append(turn if garbled else replace(turn, text=self._texts.get((row, "user"), "")))
         return turns
-
-    def dialogue(self, row: int) -> Dialogue:
-        """A row's goal, and its turns so far as they were said."""
-        return Dialogue(self.goals[self.states[row].goal] if self.goals else Goal("", []), list(self.turns[row]))
 
     def tracked(self, row: int) -> list[TrackedState]:
         """The state of each service that a row's dialogue has touched, the active one last."""

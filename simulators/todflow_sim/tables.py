@@ -18,9 +18,9 @@ def slot_set(service: Service, names: Sequence[str]) -> int:
 def compile_tables(
     services: Sequence[Service], tables: Mapping[str, Sequence[Row]], vocabulary: Vocabulary
 ) -> dict[str, Array]:
-    """The `services`, `cells` and `index` of a `World`."""
+    """The `services`, `cells` and `bitsets` of a `World`."""
     records = np.zeros(len(services), SERVICE)
-    cells, index = [], []
+    cells, index = list[Array](), list[Array]()
     for service, record in zip(services, records, strict=True):
         rows = tables[service.name]
         # Column by column, so that a column's values have neighbouring ids and fall in different bins.
@@ -32,7 +32,7 @@ def compile_tables(
         record.first_cell, record.first_word = sum(map(len, cells)), sum(map(len, index))
         cells.append(table.ravel())
         index.append(bitsets.ravel())
-    return {"services": records, "cells": np.concatenate(cells), "index": np.concatenate(index)}
+    return {"services": records, "cells": np.concatenate(cells), "bitsets": np.concatenate(index)}
 
 
 def _describe(service: Service, record: Record, vocabulary: Vocabulary) -> None:

@@ -34,7 +34,9 @@ def build_world(
         "playable": np.zeros(1, np.int64),
         "habits": np.zeros((1, N_HABITS, N_CONTEXTS)),
         "patience": np.ones(1),
-        "setting": np.array([(noise, reward.step, reward.needless, reward.minimum, corpus.first_reference, False)], SETTING),
+        "setting": np.array(
+            [(noise, reward.step, reward.needless, reward.minimum, corpus.first_reference, False)], SETTING
+        ),
         **(changes or {}),
     }
     return with_new_values(World(**{name: arrays[name] for name in World._fields}), corpus.vocabulary)

@@ -14,8 +14,8 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 from torch.nn import functional
 
-from todflow_agents.config import PPOConfig
 from todflow_agents.protocol import Memoryless, Percept
+from todflow_agents.rl.config import PPOConfig
 from todflow_env.batch import FREE, ON
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS
 from todflow_sim.engine.records import Array

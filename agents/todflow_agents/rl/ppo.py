@@ -26,7 +26,7 @@ class _BeforeRollout(BaseCallback):
 
 
 def train_ppo(
-    batch: DialogueBatch, config: TrainConfig, logger: Logger, report: Callable[[PolicyAgent, int], None]
+    batch: DialogueBatch, config: TrainConfig, steps: int, logger: Logger, report: Callable[[PolicyAgent, int], None]
 ) -> tuple[PolicyAgent, int]:
     """The trained agent and the steps it took. `report` is shown the agent between updates."""
     ppo = config.ppo
@@ -49,5 +49,5 @@ def train_ppo(
     model.set_logger(logger)
     assert isinstance(model.policy, SlotPolicy)
     agent = PolicyAgent(model.policy.network)
-    model.learn(config.steps, _BeforeRollout(lambda steps: report(agent, steps)))
+    model.learn(steps, _BeforeRollout(lambda so_far: report(agent, so_far)))
     return agent, model.num_timesteps

@@ -33,13 +33,13 @@ def members(bits: int) -> Iterator[int]:
         left &= left - 1
 
 
-class _Members(types.SimpleIteratorType):  # type: ignore[misc]
+class _Members(types.SimpleIteratorType):  # type: ignore[misc, name-defined]
     def __init__(self) -> None:
         super().__init__("members", types.int64)
 
 
 def _model(manager: Any, kind: Any) -> Any:
-    return models.PrimitiveModel(manager, kind, manager.lookup(types.CPointer(types.int64)).get_value_type())
+    return models.PrimitiveModel(manager, kind, manager.lookup(types.int64).get_value_type().as_pointer())
 
 
 def _lower_members(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -27,7 +27,7 @@ def filled_cells(world: World, service: Record, row: int) -> int:
 
 @rule
 def serves(world: World, service: Record, intent: int, row: int) -> bool:
-    return row >= 0 and has(world.index[service.first_word + intent * service.n_words + row // 64], row % 64)
+    return row >= 0 and has(world.bitsets[service.first_word + intent * service.n_words + row // 64], row % 64)
 
 
 @rule
@@ -61,9 +61,9 @@ def scan(world: World, service: Record, call: Record, slots: int, limit: int, st
     for turn in range(service.n_words + 1 if service.n_words else 0):
         position = (start // 64 + turn) % service.n_words
         first = service.first_word + position
-        candidates = world.index[first + call.intent * service.n_words]
+        candidates = world.bitsets[first + call.intent * service.n_words]
         for slot in members(exact):
-            candidates &= world.index[
+            candidates &= world.bitsets[
                 first + (MAX_INTENTS + slot * N_BINS + call.values[slot] % N_BINS) * service.n_words
             ]
         # The starting word is visited twice: first from `start` on, and at the end for the rows before it.

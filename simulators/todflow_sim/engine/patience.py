@@ -8,7 +8,7 @@ from todflow_sim.engine.records import Record, Result, World
 from todflow_sim.engine.statuses import SYSTEM_NOW, USER_NOW, Status
 from todflow_sim.engine.system import count_acts
 
-BASE_PATIENCE = 40.0
+BASE_PATIENCE = 30.0
 PATIENCE_PER_ITEM = 12.0  # each task, constraint and question of the goal
 BASE_STEPS = 12
 STEPS_PER_ITEM = 3
@@ -18,7 +18,7 @@ CHECKED = 8.0  # a confirmation that the service does not call for
 ASKED_AGAIN = 10.0
 MISQUOTED = 14.0  # a confirmation with a value that the user did not give
 IGNORED = 16.0  # the user has to repeat themselves
-MISLED = 70.0  # an offer, or a claim that nothing matches, against what the user has said
+MISLED = 80.0  # an offer, or a claim that nothing matches, against what the user has said
 PREMATURE = 5.0  # an offer against what the user has yet to say
 
 

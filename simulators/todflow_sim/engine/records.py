@@ -123,7 +123,7 @@ SETTING = record(
 class World(NamedTuple):
     services: Array
     cells: Array  # every table, row by row
-    index: Array
+    bitsets: Array  # the index
     magnitudes: Array  # by value
     pool: Array  # the values that each slot takes, to be misheard as
     goals: Array

@@ -10,23 +10,24 @@ from todflow_sim.values import DONTCARE
 
 
 class Tables:
-    """The services' rows, which grow by each logged result that they lack."""
+    """The services' rows, which unless told otherwise grow by each logged result that they lack."""
 
-    def __init__(self, rows: Mapping[str, Sequence[Row]]) -> None:
+    def __init__(self, rows: Mapping[str, Sequence[Row]], grows: bool = True) -> None:
+        self.grows = grows
         self.rows: dict[str, list[Row]] = defaultdict(list, {name: list(table) for name, table in rows.items()})
         self._ids = {
             (name, frozenset(row.items())): index for name, table in rows.items() for index, row in enumerate(table)
         }
 
-    def add(self, service: str, intent: str, row: Row) -> int:
+    def add(self, service: str, intent: str, row: Row) -> int | None:
         if (known := self._ids.get((service, frozenset(row.items())))) is not None:
             return known
         row = {**row, INTENT_COLUMN: intent}
-        table = self.rows[service]
-        index = self._ids.setdefault((service, frozenset(row.items())), len(table))
-        if index == len(table):
+        key, table = (service, frozenset(row.items())), self.rows[service]
+        if key not in self._ids and self.grows:
+            self._ids[key] = len(table)
             table.append(row)
-        return index
+        return self._ids.get(key)
 
 
 @dataclass
@@ -169,7 +170,8 @@ class _GoalReader:
             task, search = draft.task, draft.search
             assert search is not None
             rest = [] if search.ran_out else [row for row in search.call.results if row not in search.offered]
-            task.rows = [tables.add(task.service, task.intent, row) for row in search.offered + rest]
+            ids = (tables.add(task.service, task.intent, row) for row in search.offered + rest)
+            task.rows = [id_ for id_ in ids if id_ is not None]
             task.carried = [slot for slot in task.carried if slot in task.constraints]
             task.first = {
                 slot: value for slot, value in task.first.items() if task.constraints.get(slot, value) != value

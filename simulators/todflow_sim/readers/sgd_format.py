@@ -129,7 +129,8 @@ class _TurnReader:
                 acts += self._references(frame, said)
             else:
                 self._note_proposals(said)
-        yield Turn("user" if user else "system", acts, logged.utterance)
+        if acts or logged.utterance or not any(frame.service_call for frame in logged.frames):
+            yield Turn("user" if user else "system", acts, logged.utterance)
 
     def _acts(self, action: Action, user: bool) -> Iterator[Act]:
         kind, known = action.act.lower(), USER_ACTS if user else SYSTEM_ACTS

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from todflow_sim.database import Database
-from todflow_sim.dialogue import Act, Call, Row, Turn
+from todflow_sim.dialogue import Act, Call, Outcome, Row, Turn
 from todflow_sim.readers.multiwoz.ontology import SERVICES, Speller, same_answer, slot_name
 from todflow_sim.schema import Intent
 from todflow_sim.values import DONTCARE, normalise
@@ -165,7 +165,7 @@ class _TurnReader:
         found = self.results[domain] = [table[row] for row in self.database.search(domain, intent.name, parameters)]
         if self.entity[domain] not in found:
             self.entity[domain] = found[0] if len(found) == 1 else {}
-        outcome = "success" if found else "failure"
+        outcome: Outcome = "success" if found else "failure"
         return Call(domain, intent.name, parameters, found[:_KEPT_RESULTS], len(found), outcome, inferred=True)
 
     def _parameters(self, domain: str, intent: Intent) -> Row:
