@@ -79,6 +79,10 @@ class DialogueBatch:
         weights, mode = (shaping.potential, shaping.violation, shaping.discount), self.config.mask
         self._guidance = np.array([(*weights, graph is not None, mode != "none", mode == "enforce")], GUIDANCE)
 
+    def set_discount(self, discount: float) -> None:
+        """Tells the potential of the learner's discount, so that shaping leaves its best policy unchanged."""
+        self._guidance["discount"] = discount
+
     def blank(self) -> Outcome:
         n = self.n
         return Outcome(

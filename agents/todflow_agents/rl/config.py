@@ -18,7 +18,7 @@ class PPOConfig(Struct, frozen=True, forbid_unknown_fields=True):
     n_epochs: Count = 2
     learning_rate: Weight = 5e-3
     """At the start. It falls linearly to a tenth."""
-    gamma: Share = 0.99
+    gamma: Share = 1.0
     gae_lambda: Share = 0.8
     clip_range: Weight = 0.3
     ent_coef: Weight = 0.002

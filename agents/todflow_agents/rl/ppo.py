@@ -9,7 +9,7 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from todflow_agents.config import TrainConfig
 from todflow_agents.rl.policy import PolicyAgent, SlotPolicy
-from todflow_agents.rl.vec_env import DialogueVecEnv
+from todflow_agents.rl.vec_env import EarlyCosts
 from todflow_env.batch import DialogueBatch
 
 
@@ -30,9 +30,10 @@ def train_ppo(
 ) -> tuple[PolicyAgent, int]:
     """The trained agent and the steps it took. `report` is shown the agent between updates."""
     ppo = config.ppo
+    batch.set_discount(ppo.gamma)
     model = MaskablePPO(
         SlotPolicy,
-        DialogueVecEnv(batch),
+        EarlyCosts(batch),
         learning_rate=LinearSchedule(ppo.learning_rate, ppo.learning_rate / 10, end_fraction=1),
         n_steps=ppo.n_steps,
         batch_size=ppo.batch_size,

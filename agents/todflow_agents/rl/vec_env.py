@@ -8,7 +8,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from todflow_env.batch import DialogueBatch, interleave
+from todflow_env.batch import DialogueBatch, Outcome, interleave
 from todflow_env.single import dialogue_spaces
 from todflow_sim.engine.records import Array
 
@@ -41,7 +41,7 @@ class DialogueVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         batch = self.batch
         out = self._out = batch.step(batch.blank(), self._actions, batch.all_rows)
-        rewards, ended, rows = out.rewards.astype(np.float32), out.ended.copy(), np.flatnonzero(out.ended)
+        rewards, ended, rows = self._rewards(out).astype(np.float32), out.ended.copy(), np.flatnonzero(out.ended)
         infos: list[dict[str, Any]] = [{} for _ in range(batch.n)]
         finals = (batch.succeeded(), batch.states["reward"], batch.states["steps"])
         for row, observation, success, reward, steps in zip(
@@ -55,6 +55,9 @@ class DialogueVecEnv(VecEnv):
             }
         batch.reset(out, rows)
         return out.observations, rewards, ended, infos
+
+    def _rewards(self, out: Outcome) -> Array:
+        return out.rewards
 
     def action_masks(self) -> Array:
         return interleave(self._out.masks)
@@ -78,3 +81,29 @@ class DialogueVecEnv(VecEnv):
 
     def close(self) -> None:
         pass
+
+
+class EarlyCosts(DialogueVecEnv):
+    """Charges each step's costs as they arise and refunds them at the end, so that no episode's total changes.
+
+    The environment settles all costs on the last step, from where a learner can hardly trace a needless act. Costs
+    are only ever paid on a success, so the charge grows with the recent success rate: at full weight from the
+    start, it would teach silence before the way to succeed was found.
+    """
+
+    MEMORY = 2000  # episodes
+
+    def __init__(self, batch: DialogueBatch) -> None:
+        super().__init__(batch)
+        self._success_rate = 0.0
+        self._costs, self._charged = np.zeros((2, batch.n))
+
+    def _rewards(self, out: Outcome) -> Array:
+        states, weights = self.batch.states, self.batch.config.reward
+        costs = weights.step * states["steps"] + weights.needless * states["needless"]
+        charge = self._success_rate**2 * (costs - self._costs)
+        charged = self._charged + charge
+        self._costs, self._charged = costs * ~out.ended, charged * ~out.ended
+        outcomes = self.batch.succeeded()[out.ended]
+        self._success_rate += (outcomes - self._success_rate).sum() / max(self.MEMORY, len(outcomes))
+        return out.rewards - charge + charged * out.ended
