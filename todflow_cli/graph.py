@@ -12,6 +12,7 @@ from todflow_env import VERSION
 from todflow_env.config import EnvConfig, convert
 from todflow_env.graph.grounding import GroundedGraph
 from todflow_env.graph.learning import learn_graph
+from todflow_env.graph.model import SPEAKERS
 from todflow_env.graph.scoring import score_graph
 from todflow_sim.corpus import Corpus
 from todflow_sim.errors import InputError
@@ -22,6 +23,9 @@ from todflow_sim.replay import logged_steps
 def _setting(arguments: Namespace) -> tuple[EnvConfig, Corpus]:
     settings = gather(arguments)
     settings.pop("seed", None)  # learning a graph leaves nothing to chance
+    if arguments.method:
+        given = settings.get("graph")
+        settings["graph"] = (given if isinstance(given, dict) else {}) | {"method": arguments.method}
     if file := getattr(arguments, "file", None):
         run = run_of(file)
         settings = run.world_settings() | run.own_settings() | settings if run else settings | {"graph": file}
@@ -37,7 +41,7 @@ def learn(arguments: Namespace) -> None:
     if isinstance(config.graph, str):
         raise InputError("`graph` names a file, so there is nothing to learn")
     numbers = corpus.select(config.split or config.train_split, config.train_split, config.services)
-    graph = learn_graph(corpus, numbers, config.graph)
+    graph = learn_graph(corpus, numbers, config.graph, SPEAKERS if arguments.speaker == "both" else [arguments.speaker])
     graph.save(path)
     n_literals = sum(rule.n_literals for rule in graph.rules)
     if arguments.json:
@@ -49,8 +53,10 @@ def learn(arguments: Namespace) -> None:
 def score(arguments: Namespace) -> None:
     config, corpus = _setting(arguments)
     split = config.split or corpus.report_split
-    steps = logged_steps(corpus, corpus.select(split, config.train_split, config.services))
-    scores = msgspec.to_builtins(score_graph(GroundedGraph(config.load_graph(corpus), corpus), steps))
+    steps = logged_steps(corpus, corpus.select(split, config.train_split, config.services), arguments.speaker == "user")
+    scores = msgspec.to_builtins(
+        score_graph(GroundedGraph(config.load_graph(corpus, [arguments.speaker]), corpus, arguments.speaker), steps)
+    )
     if arguments.json:
         print_json(scores | {"corpus": corpus.name, "split": split, "env_version": VERSION, "data_hash": corpus.digest})
     else:

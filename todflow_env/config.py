@@ -1,14 +1,14 @@
 """The environment's settings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
 
-from todflow_env.graph.learning import Learner, corpus_graph
-from todflow_env.graph.model import FlowGraph
-from todflow_env.graph.pooled import Pooled
+from todflow_env.graph.learning import METHODS, Learner, Pooled, corpus_graph
+from todflow_env.graph.model import FlowGraph, Speaker
 from todflow_sim.corpus import Corpus
 from todflow_sim.errors import InputError
 from todflow_sim.personas import Persona
@@ -48,12 +48,16 @@ class EnvConfig(Struct, frozen=True, forbid_unknown_fields=True):
     noise: Share = 0.0
     user: str = "typical"
     graph: str | Learner = field(default_factory=Pooled)
-    """A graph file, or how to learn one."""
+    """A graph file, or how to learn one: a method's name, or its settings."""
 
-    def load_graph(self, corpus: Corpus) -> FlowGraph:
+    def __post_init__(self) -> None:
+        if isinstance(self.graph, str) and self.graph in METHODS:
+            msgspec.structs.force_setattr(self, "graph", METHODS[self.graph])
+
+    def load_graph(self, corpus: Corpus, speakers: Sequence[Speaker] = ("system",)) -> FlowGraph:
         if isinstance(self.graph, str):
             return FlowGraph.load(self.graph)
-        return corpus_graph(corpus, self.train_split, self.graph)
+        return corpus_graph(corpus, self.train_split, self.graph, speakers)
 
     @property
     def shaping_weights(self) -> Shaping:
@@ -72,6 +76,8 @@ def convert(settings: dict[str, Any], kind: type[T]) -> T:
             return value.tolist()
         raise InputError(f"a setting cannot be a {type(value).__name__}")
 
+    if isinstance(graph := settings.get("graph"), dict):
+        settings = settings | {"graph": {"method": Pooled().name} | graph}
     try:
         return msgspec.convert(msgspec.to_builtins(settings, enc_hook=plain), kind, strict=False)
     except msgspec.ValidationError as error:

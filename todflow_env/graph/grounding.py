@@ -19,7 +19,7 @@ class GroundedGraph:
     def __init__(self, graph: FlowGraph, corpus: Corpus, speaker: Speaker = "system") -> None:
         if graph.corpus and graph.corpus != corpus.name:
             raise InputError(
-                f"the graph was learned on {graph.corpus}, not {corpus.name}. To use it anyway, empty its `corpus` field."
+                f"the graph was learned on {graph.corpus}, not {corpus.name}. Empty its `corpus` field to use it here."
             )
         self.graph, self.corpus, self.speaker = graph, corpus, speaker
         parsed = [

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 MAX_LITERALS = 200_000  # in one graph; the paper's 24 graphs for SGD have a few thousand
 
 Speaker = Literal["system", "user"]
+SPEAKERS: tuple[Speaker, ...] = ("system", "user")
 ACTS = {"system": SYSTEM_ACTS, "user": USER_ACTS}
 N_SLOT_ACTS = {"system": N_SYSTEM_SLOT_ACTS, "user": N_USER_SLOT_ACTS}
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from todflow_env.graph.model import Term, write_clause
 from todflow_sim.engine.records import Array
 
 Clause = tuple[tuple[int, bool], ...]
@@ -18,6 +19,35 @@ class Examples(NamedTuple):
     features: Array  # boolean
     done: Array  # the weight of each row's cases with the act
     total: Array
+
+
+class Table(NamedTuple):
+    """Cases by their features. Most repeat another, so only the distinct rows are kept."""
+
+    terms: list[Term]
+    features: Array
+    row_of: Array  # for each case
+
+    @classmethod
+    def of(cls, terms: list[Term], features: Array) -> "Table":
+        varying = np.flatnonzero(features.any(axis=0) & ~features.all(axis=0))
+        first, row_of = distinct(np.packbits(features, axis=1))
+        return cls([terms[column] for column in varying], features[first][:, varying], row_of)
+
+    def examples(self, done: Array, weights: Array | float = 1.0) -> Examples:
+        weights = np.broadcast_to(weights, len(done))
+        return Examples(self.features, np.bincount(self.row_of, weights * done), np.bincount(self.row_of, weights))
+
+
+def distinct(rows: Array) -> tuple[Array, Array]:
+    """The first of each distinct row, and for each row which of those it is."""
+    rows = np.ascontiguousarray(rows)
+    _, first, inverse = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+    return first, inverse
+
+
+def write_dnf(dnf: list[Clause], terms: list[Term]) -> list[str]:
+    return [write_clause([terms[feature] if value else ~terms[feature] for feature, value in clause]) for clause in dnf]
 
 
 class Leaf(NamedTuple):
