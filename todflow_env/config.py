@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
+from todflow_env.graph.control import with_rules
 from todflow_env.graph.learning import METHODS, Learner, Pooled, corpus_graph
 from todflow_env.graph.model import FlowGraph, Speaker
 from todflow_sim.corpus import Corpus
@@ -49,15 +50,20 @@ class EnvConfig(Struct, frozen=True, forbid_unknown_fields=True):
     user: str = "typical"
     graph: str | Learner = field(default_factory=Pooled)
     """A graph file, or how to learn one: a method's name, or its settings."""
+    rules: str | tuple[str, ...] = ()
+    """Rules in plain text to add to the graph: sentences, or files of them."""
 
     def __post_init__(self) -> None:
         if isinstance(self.graph, str) and self.graph in METHODS:
             msgspec.structs.force_setattr(self, "graph", METHODS[self.graph])
 
     def load_graph(self, corpus: Corpus, speakers: Sequence[Speaker] = ("system",)) -> FlowGraph:
+        """The graph, with the rules added."""
         if isinstance(self.graph, str):
-            return FlowGraph.load(self.graph)
-        return corpus_graph(corpus, self.train_split, self.graph, speakers)
+            graph = FlowGraph.load(self.graph)
+        else:
+            graph = corpus_graph(corpus, self.train_split, self.graph, speakers)
+        return with_rules(graph, self.rules, corpus)
 
     @property
     def shaping_weights(self) -> Shaping:

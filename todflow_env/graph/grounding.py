@@ -53,6 +53,17 @@ class GroundedGraph:
         allowed = found[:, Kind.CAN] & ~found[:, Kind.NEVER]
         return allowed, found[:, Kind.SHOULD] & allowed
 
+    def positions(self, service: int, act: int) -> list[int]:
+        """Where a service's clauses for an act are in `conditions`."""
+        start, end = self.conditions.starts[service : service + 2]
+        return (start + np.flatnonzero(self.conditions.clauses["act"][start:end] == act)).tolist()
+
+    def origin(self, position: int) -> tuple[int, str]:
+        """The position in the graph of the rule that a clause was spelled out from, and its text there."""
+        index, kind, number = (int(self.conditions.clauses[position][field]) for field in ("rule", "kind", "number"))
+        rule = self.graph.rules[index]
+        return index, (rule.can, rule.should, rule.never)[kind][number]
+
     def preconditions(self) -> Array:
         """The statuses that some act has to wait for."""
         clauses, literals = self.conditions.clauses, self.conditions.literals
@@ -70,9 +81,8 @@ def _ground(rule: Rule, terms: list[Term], service: Service) -> tuple[int, list[
     if rule.slot:
         slots = _named(service.slot_names, rule.slot)
     literals = []
-    for term in sorted(
-        terms, key=lambda term: term.negated
-    ):  # statuses are mostly false, so these end a clause soonest
+    # Statuses are mostly false, so the positive literals end a clause soonest.
+    for term in sorted(terms, key=lambda term: term.negated):
         flip = ALL if term.negated else 0
         if term.status == SLOT:
             slots &= _named(service.slot_names, term.argument) ^ flip
@@ -99,10 +109,7 @@ def _check_names(clauses: list[tuple[Rule, list[Term]]], corpus: Corpus) -> None
         "service": {service.name for service in corpus.services},
     }
     for rule, terms in clauses:
-        used = [("service", rule.service), ("slot", rule.slot)]
-        for term in terms:
-            kind = "service" if term.status == SERVICE else "intent" if term.status.startswith("intent_") else "slot"
-            used.append((kind, term.argument))
+        used = [("service", rule.service), ("slot", rule.slot), *((term.kind, term.argument) for term in terms)]
         for kind, name in used:
             if name and name not in known[kind]:
                 raise InputError(f"in the graph's rule for {rule.act}: {unknown(kind, name, sorted(known[kind]))}")

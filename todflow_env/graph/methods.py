@@ -22,15 +22,13 @@ class Method(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
 class Pooled(Method, frozen=True, tag="pooled"):
     """One set of rules for all slots and services, on the tracked state and the latest turns."""
 
-    threshold: Share = 0.02
+    threshold: Share = 0.005
     """An act is allowed where the logs have it at least this often."""
     certainty: Share = 0.99
     """An act is forced where the logs have it at least this often."""
-    literal_cost: Annotated[float, Meta(ge=0)] = 3e-4
-    """A literal has to save this many allowed acts a step."""
+    literal_cost: Annotated[float, Meta(ge=0)] = 0.003
+    """A literal has to change this share of the cases in which its act is allowed."""
     min_leaf: Count = 20
-    names: bool = True
-    """Rules may single out a slot or a service, where its habits differ from the rest."""
     cumulative: bool = False
     """Rules may use what was ever said, beside the tracked state and the latest turns."""
 

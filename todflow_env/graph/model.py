@@ -41,6 +41,11 @@ class Term(NamedTuple):
     def __str__(self) -> str:
         return "not " * self.negated + "any " * self.any_slot + self.status + (self.argument and f"({self.argument})")
 
+    @property
+    def kind(self) -> str:
+        """What its argument names."""
+        return SERVICE if self.status == SERVICE else "intent" if self.status.startswith("intent_") else SLOT
+
     def __invert__(self) -> "Term":
         return self._replace(negated=not self.negated)
 

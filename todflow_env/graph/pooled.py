@@ -1,7 +1,8 @@
 """The default learner: one decision tree for each act type, over all slots and services.
 
-A rule is about roles, such as "required and not filled", so it also serves services that have no logs. A tree's
-leaves give both conditions: Can where the act is not rare, and Shd where it is all but certain.
+A rule is about roles, such as "required and not filled", and never names a slot or a service, so it also serves
+services that have no logs. A tree's leaves give both conditions: Can where the act is not rare, and Shd where it is
+all but certain.
 """
 
 from collections.abc import Iterator
@@ -9,10 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from todflow_env.graph.methods import Pooled
-from todflow_env.graph.model import ACTS, ALWAYS, N_SLOT_ACTS, SERVICE, SLOT, Rule, Speaker, Term
+from todflow_env.graph.model import ACTS, ALWAYS, N_SLOT_ACTS, Rule, Speaker, Term
 from todflow_env.graph.trees import Clause, Examples, Table, distinct, fit_leaves, simplify, write_dnf
 from todflow_sim.corpus import Corpus
-from todflow_sim.engine.records import Array
 from todflow_sim.engine.statuses import FLAGS, SLOT_STATUSES, STATUS_NAMES, Status
 from todflow_sim.replay import Steps
 
@@ -23,6 +23,9 @@ _UNUSED = (Status.EXISTS, Status.DOUBTFUL, Status.LOST, Status.UNCLEAR)
 
 def learn_pooled(corpus: Corpus, steps: Steps, speaker: Speaker, config: Pooled) -> Iterator[Rule]:
     steps = steps[(steps.n_elsewhere == 0) | steps.acts.any(axis=1)]
+    if len(steps) < AMPLE:
+        yield from (Rule(name, speaker=speaker, can=[ALWAYS]) for name in ACTS[speaker])
+        return
     usable = [
         s
         for s in range(len(STATUS_NAMES))
@@ -31,22 +34,14 @@ def learn_pooled(corpus: Corpus, steps: Steps, speaker: Speaker, config: Pooled)
     flags, slotted = ([status for status in kind if status in usable] for kind in (FLAGS, SLOT_STATUSES))
 
     # Most steps repeat another, so the tables are built from the distinct ones.
-    keys = np.column_stack([steps.service, steps.statuses[:, flags + slotted], steps.acts])
-    first, copies = distinct(keys)
+    first, copies = distinct(np.column_stack([steps.service, steps.statuses[:, usable], steps.acts]))
     steps, weights = steps[first], np.bincount(copies)
     terms = [Term(STATUS_NAMES[status], any_slot=status in slotted) for status in flags + slotted]
     shared = steps.statuses[:, flags + slotted] != 0
-    if config.names:
-        terms += [Term(SERVICE, service.name) for service in corpus.services]
-        shared = np.column_stack([shared, steps.service[:, None] == np.arange(len(corpus.services))])
 
     step, slot = np.nonzero(np.arange(corpus.n_slots) < corpus.arrays["services"]["n_slots"][steps.service, None])
     own_terms = [Term(STATUS_NAMES[status]) for status in slotted]
     own = steps.statuses[:, slotted][step] >> slot[:, None] & 1 != 0
-    if config.names:
-        names, name_ids = _slot_names(corpus)
-        own_terms += [Term(SLOT, name) for name in names]
-        own = np.column_stack([own, name_ids[steps.service[step], slot, None] == np.arange(len(names))])
     by_step, by_slot = Table.of(terms, shared), Table.of(own_terms + terms, np.column_stack([own, shared[step]]))
 
     for act, name in enumerate(ACTS[speaker]):
@@ -55,27 +50,19 @@ def learn_pooled(corpus: Corpus, steps: Steps, speaker: Speaker, config: Pooled)
         else:
             table, done, weight = by_step, steps.acts[:, act], weights
         examples = table.examples(done, weight)
-        if weights.sum() < AMPLE:
-            yield Rule(name, speaker=speaker, can=[ALWAYS])
-        elif done.any():
-            can, should = (write_dnf(dnf, table.terms) for dnf in _conditions(examples, weights.sum(), config))
+        if done.any():
+            can, should = (write_dnf(dnf, table.terms) for dnf in _conditions(examples, config))
             yield Rule(name, speaker=speaker, can=can, should=should)
 
 
-def _conditions(examples: Examples, n_steps: int, config: Pooled) -> tuple[list[Clause], list[Clause]]:
-    leaves, cost = list(fit_leaves(examples, config.min_leaf)), config.literal_cost * n_steps
+def _conditions(examples: Examples, config: Pooled) -> tuple[list[Clause], list[Clause]]:
+    leaves = list(fit_leaves(examples, config.min_leaf))
+    frequent = [leaf for leaf in leaves if leaf.rate >= config.threshold]
+    cost = config.literal_cost * sum(leaf.total for leaf in frequent)
     gain = examples.done / config.threshold - examples.total
-    can = simplify([leaf.clause for leaf in leaves if leaf.rate >= config.threshold], examples.features, gain, cost)
+    can = simplify([leaf.clause for leaf in frequent], examples.features, gain, cost)
     if config.can_only:
         return can, []
     gain = (examples.done - config.certainty * examples.total) / (1 - config.certainty + 1e-9)
     certain = [leaf.clause for leaf in leaves if leaf.done >= config.certainty * (leaf.total + 1)]
     return can, simplify(certain, examples.features, gain, cost)
-
-
-def _slot_names(corpus: Corpus) -> tuple[list[str], Array]:
-    names = sorted({slot for service in corpus.services for slot in service.slot_names})
-    ids = np.full((len(corpus.services), corpus.n_slots), -1)
-    for row, service in zip(ids, corpus.services, strict=True):
-        row[: len(service.slots)] = [names.index(slot) for slot in service.slot_names]
-    return names, ids
