@@ -26,7 +26,7 @@ class Pooled(Method, frozen=True, tag="pooled"):
     """An act is allowed where the logs have it at least this often."""
     certainty: Share = 0.99
     """An act is forced where the logs have it at least this often."""
-    literal_cost: Annotated[float, Meta(ge=0)] = 0.003
+    literal_cost: Annotated[float, Meta(ge=0)] = 0.02
     """A literal has to change this share of the cases in which its act is allowed."""
     min_leaf: Count = 20
     cumulative: bool = False
