@@ -56,7 +56,7 @@ def paper_protocol(sgd: Corpus) -> None:
             grounded = GroundedGraph(graph, sgd, speaker)
             scores = (score_graph(grounded, own[own.service == service]) for service in services)
             rows[speaker].append([name, *cells(*scores), *[f"{seconds:.1f}"] * (speaker == "system")])
-    title = f"SGD, means over {len(services)} services: {len(training):,} single-service dialogues, {len(held_out)} held out"
+    title = f"SGD, means over {len(services)} services: {len(training):,} dialogues, and {len(held_out)} held out"
     table(title, ["Learner", *COLUMNS, "CPU seconds"], rows["system"])
     table("The same graphs on the user's acts", ["Learner", *COLUMNS], rows["user"])
 

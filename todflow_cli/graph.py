@@ -13,7 +13,7 @@ from todflow_cli.output import print_json, print_table
 from todflow_cli.settings import gather
 from todflow_env import VERSION
 from todflow_env.config import EnvConfig, convert
-from todflow_env.graph import explanation
+from todflow_env.graph import explaining
 from todflow_env.graph.control import with_rules
 from todflow_env.graph.grounding import GroundedGraph
 from todflow_env.graph.learning import learn_graph
@@ -102,10 +102,10 @@ def explain(arguments: Namespace) -> None:
     turns, results, lines, shown = corpus.dialogue(number).turns, [], [f"dialogue {corpus.ids[number]}"], 0
     for step in range(len(steps)) if arguments.step is None else [arguments.step - 1]:
         position, service = int(steps.position[step]), corpus.services[steps.service[step]]
-        explanations = explanation.explain(grounded, steps.service[step], steps.statuses[step])
-        logged = explanation.act_labels(steps.acts[step], service, grounded.speaker)
+        explanations = explaining.explain(grounded, steps.service[step], steps.statuses[step])
+        logged = explaining.act_labels(steps.acts[step], service, grounded.speaker)
         results.append({"step": step + 1, "service": service.name, "logged": logged, "acts": explanations})
-        text = explanation.explanation_text(explanations, arguments.step is not None, logged)
+        text = explaining.render(explanations, arguments.step is not None, logged)
         lines += [*map(str, turns[shown:position]), f"\n  step {step + 1}, {service.name}", indent(text, "    "), ""]
         lines.append(str(turns[position]))
         shown = position + 1

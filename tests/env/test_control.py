@@ -12,6 +12,7 @@ from todflow_sim.errors import InputError
 from todflow_sim.replay import logged_steps
 
 AFFIRMED = "book only after the user affirmed"
+UNKNOWN = "not filled(area) and not found_one"
 
 
 @pytest.mark.parametrize(
@@ -44,8 +45,7 @@ AFFIRMED = "book only after the user affirmed"
         (
             "in Sights, always request area when it is unknown unless there is one result",
             "request",
-            {"slot": "area", "service": "sights"}
-            | dict.fromkeys(("can", "should"), ["not filled(area) and not found_one"]),
+            {"slot": "area", "service": "sights", "can": [UNKNOWN], "should": [UNKNOWN]},
         ),
     ],
 )

@@ -12,7 +12,7 @@ from todflow_env.config import EnvConfig
 from todflow_env.graph.control import with_rules
 from todflow_env.graph.diagram import Block, diagram
 from todflow_env.graph.drawing import draw, picture
-from todflow_env.graph.explanation import explain, explanation_text
+from todflow_env.graph.explaining import explain, render
 from todflow_env.graph.grounding import GroundedGraph
 from todflow_env.graph.model import FlowGraph, Rule
 from todflow_env.kernels.conditions import Kind
@@ -56,12 +56,12 @@ def test_the_mask_s_own_rules_are_told_apart(demo):
 
 def test_the_text_shows_what_matters(demo):
     acts = explained(demo, missing=0b11).values()
-    assert explanation_text(acts, done=["greet"]).splitlines() == [
+    assert render(acts, done=["greet"]).splitlines() == [
         "allowed  request(name) request(cuisine)  <-  can: missing and not told",
         "blocked  greet*  <-  no rule allows it",
         "blocked  48 more, which no Can condition allows here",
     ]
-    assert "book  <-  needs agreed and ready" in explanation_text(acts, everything=True)
+    assert "book  <-  needs agreed and ready" in render(acts, everything=True)
 
 
 def test_explanations_agree_with_the_live_mask(demo):

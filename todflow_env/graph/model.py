@@ -12,7 +12,7 @@ from todflow_sim.errors import InputError, unknown
 from todflow_sim.storage import read, write_json
 
 FORMAT_VERSION = 1
-MAX_LITERALS = 200_000  # in one graph; the paper's 24 graphs for SGD have a few thousand
+MAX_LITERALS = 2_000_000  # in one graph; the paper's for both of SGD's speakers have some 100,000
 
 Speaker = Literal["system", "user"]
 SPEAKERS: tuple[Speaker, ...] = ("system", "user")

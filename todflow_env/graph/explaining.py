@@ -141,7 +141,7 @@ def act_labels(acts: Array, service: Service, speaker: Speaker = "system") -> li
     ]
 
 
-def explanation_text(explanations: Iterable[Explanation], everything: bool = False, done: Collection[str] = ()) -> str:
+def render(explanations: Iterable[Explanation], everything: bool = False, done: Collection[str] = ()) -> str:
     """A line for each reason with its acts: forced, then allowed, then blocked. Acts that were `done` are starred.
 
     Unless `everything` is asked for, the other acts that are blocked for want of a Can condition are only counted.
