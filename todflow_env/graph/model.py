@@ -12,9 +12,10 @@ from todflow_sim.errors import InputError, unknown
 from todflow_sim.storage import read, write_json
 
 FORMAT_VERSION = 1
-MAX_LITERALS = 200_000  # in one graph; the paper's 24 graphs for SGD have a few thousand
+MAX_LITERALS = 2_000_000  # in one graph; the paper's for both of SGD's speakers have some 100,000
 
 Speaker = Literal["system", "user"]
+SPEAKERS: tuple[Speaker, ...] = ("system", "user")
 ACTS = {"system": SYSTEM_ACTS, "user": USER_ACTS}
 N_SLOT_ACTS = {"system": N_SYSTEM_SLOT_ACTS, "user": N_USER_SLOT_ACTS}
 
@@ -39,6 +40,11 @@ class Term(NamedTuple):
 
     def __str__(self) -> str:
         return "not " * self.negated + "any " * self.any_slot + self.status + (self.argument and f"({self.argument})")
+
+    @property
+    def kind(self) -> str:
+        """What its argument names."""
+        return SERVICE if self.status == SERVICE else "intent" if self.status.startswith("intent_") else SLOT
 
     def __invert__(self) -> "Term":
         return self._replace(negated=not self.negated)
