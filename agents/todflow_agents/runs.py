@@ -1,6 +1,7 @@
 """A run folder: the settings, graph, weights and results of one training run."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,22 @@ from todflow_agents.config import TrainConfig
 from todflow_agents.protocol import Agent
 from todflow_env.config import EnvConfig, convert
 from todflow_sim.errors import InputError
+from todflow_sim.loading import load_corpus
 from todflow_sim.storage import read, write_json
 
 FORMAT_VERSION = 1
 
 
-class _Header(msgspec.Struct):
+class _Header(msgspec.Struct, omit_defaults=True):
     version: int
     config: dict[str, Any]
+    variant: bool = False
+    """It plays the weights and the graph of the run in the folder above, with settings of its own."""
+
+
+def require_transformers() -> None:
+    if not find_spec("transformers"):
+        raise InputError("the dlgnet agent needs transformers: pip install 'todflow-env[llm]'")
 
 
 @dataclass(frozen=True)
@@ -25,11 +34,15 @@ class Run:
     folder: Path
     config: TrainConfig
 
+    @staticmethod
+    def check_vacant(folder: Path) -> None:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} already exists and is not empty. Choose another --out, or remove it.")
+
     @classmethod
     def create(cls, folder: Path, config: TrainConfig) -> "Run":
         """Starts a run, with every setting spelled out and its paths made absolute."""
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError(f"{folder} already exists and is not empty. Choose another --out, or remove it.")
+        cls.check_vacant(folder)
         paths = {name: getattr(config, name) for name in ("corpus", "data", "graph")}
         found = {name: Path(path).expanduser() for name, path in paths.items() if isinstance(path, str)}
         named = config.corpus.lower() in ("demo", "sgd", "multiwoz")
@@ -47,9 +60,12 @@ class Run:
         if header.version > FORMAT_VERSION:
             raise InputError(f"{path} is of version {header.version}; this release reads {FORMAT_VERSION}")
         try:
-            return cls(folder, convert(header.config, TrainConfig))
+            return cls(folder.resolve().parent if header.variant else folder, convert(header.config, TrainConfig))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+
+    def add_variant(self, name: str, config: TrainConfig) -> None:
+        write_json(self.folder / name / "run.json", _Header(FORMAT_VERSION, msgspec.to_builtins(config), variant=True))
 
     @property
     def graph_path(self) -> Path:
@@ -74,8 +90,15 @@ class Run:
         return {"mask": self.config.mask, "graph": graph}
 
     def agent(self, config: EnvConfig) -> Agent:
-        from todflow_agents.rl.policy import PolicyAgent  # imports torch
-
         if not self.weights_path.exists():
             raise InputError(f"{self.folder} has no weights: its training did not get as far as a checkpoint")
+        if self.config.agent == "dlgnet":
+            require_transformers()
+            from todflow_agents.dlgnet.agent import DLGNetAgent
+            from todflow_agents.dlgnet.model import Model
+
+            corpus = load_corpus(config.corpus, config.data)
+            return DLGNetAgent(Model.load(self.folder), corpus, self.config.dlgnet, config.mask, self.config.seed)
+        from todflow_agents.rl.policy import PolicyAgent  # imports torch
+
         return PolicyAgent.load(self.weights_path, self.config.ppo)

@@ -13,10 +13,11 @@ from todflow_agents.evaluation import evaluation_batch, play, provenance
 from todflow_agents.rl.config import default_steps
 from todflow_agents.rl.policy import PolicyAgent
 from todflow_agents.rl.ppo import train_ppo
-from todflow_agents.runs import Run
+from todflow_agents.runs import Run, require_transformers
 from todflow_agents.summary import summarise
 from todflow_env.batch import DialogueBatch
 from todflow_env.config import EnvConfig
+from todflow_sim.errors import InputError
 from todflow_sim.storage import write_json
 
 N_SAMPLES = 4  # dialogues shown in TensorBoard
@@ -25,8 +26,15 @@ Progress = Callable[[int, int, dict[str, Any] | None], None]
 """Told the steps so far, the steps in all, and the latest check's summary."""
 
 
-def train(config: TrainConfig, folder: Path, progress: Progress | None = None) -> dict[str, Any]:
-    """Trains an agent into a new run folder, and returns its results."""
+def train(config: TrainConfig, folder: Path, progress: Progress | None = None, resume: bool = False) -> dict[str, Any]:
+    """Trains an agent into a new run folder, or with `resume` from that folder's checkpoint, and returns its results."""
+    if config.agent == "dlgnet":
+        require_transformers()
+        from todflow_agents.dlgnet import training
+
+        return training.train(config, folder, progress, resume)
+    if resume:
+        raise InputError(f"{folder} is a {config.agent} run, and only dlgnet runs can be resumed")
     started = time.perf_counter()
     budget = config.steps or default_steps(masked=config.mask != "none")
     config = msgspec.structs.replace(config, steps=budget)
