@@ -27,7 +27,7 @@ Progress = Callable[[int, int, dict[str, Any] | None], None]
 
 
 def train(config: TrainConfig, folder: Path, progress: Progress | None = None, resume: bool = False) -> dict[str, Any]:
-    """Trains an agent into a new run folder, or with `resume` from that folder's checkpoint, and returns its results."""
+    """Trains an agent into a new run folder, or with `resume` from its checkpoint, and returns the results."""
     if config.agent == "dlgnet":
         require_transformers()
         from todflow_agents.dlgnet import training

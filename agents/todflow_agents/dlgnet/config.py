@@ -87,4 +87,4 @@ class DLGNetConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def default_steps(n_services: int) -> int:
-    return min(300 * max(n_services, 3), 4000)
+    return min(250 * max(n_services, 3), 3000)

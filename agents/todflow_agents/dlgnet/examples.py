@@ -72,7 +72,7 @@ def simulated(config: EnvConfig, k: int, n_turns: int, seed: int) -> list[Conver
 
 
 def reword(conversations: Iterable[Conversation], logs: Iterable[Conversation], seed: int) -> None:
-    """Gives each turn the template of a logged one with the same acts, if there is one, so that wording has one style."""
+    """Gives each turn the template of a logged one with the same acts, if any, so that the wording has one style."""
 
     def signature(flow: Flow) -> tuple[object, ...]:
         acts = ((act.label, act.slot, copied(act.value) or act.value) for act in flow.dlg_acts)
@@ -129,7 +129,7 @@ def pad(
         tokens[row, start:] = example.tokens
         targets[row, start:] = np.where(example.taught, example.tokens, IGNORED)
         while start:
-            filler = pool[rng.integers(len(pool))].tokens[-start:]
+            filler = pool[int(rng.integers(len(pool)))].tokens[-start:]
             tokens[row, start - len(filler) : start] = filler
             start -= len(filler)
     return tokens[:, :-1], targets[:, 1:]

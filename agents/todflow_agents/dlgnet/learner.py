@@ -43,7 +43,7 @@ class Muon(torch.optim.Optimizer):
 
 
 class Learner:
-    """A step's batch depends only on the seed and the step's number, so a resumed run ends where an unbroken one does."""
+    """A batch depends only on the seed and the step's number, so a resumed run ends where an unbroken one does."""
 
     def __init__(
         self, model: Model, config: DLGNetConfig, pools: Mapping[Source, Sequence[Example]], steps: int, seed: int

@@ -68,7 +68,7 @@ class Model:
             network, codebook = _pretrained(config.pretrained, keywords(services, ontology))
         if config.layout.max_length > (limit := network.config.max_position_embeddings):
             raise InputError(f"max_length is {config.layout.max_length}, but {config.pretrained} takes {limit} tokens")
-        return cls(network.to(best_device()), codebook, ontology, config.layout, sources)  # type: ignore[arg-type]
+        return cls(network.to(best_device()), codebook, ontology, config.layout, sources)
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
@@ -95,7 +95,12 @@ class Model:
 def _small(config: DLGNetConfig, n_tokens: int) -> PreTrainedModel:
     """GPT-2 with ReLU, a narrow feed-forward layer and no dropout, all of which save time on a CPU."""
     width, length = config.width, config.layout.max_length
-    sizes = {"n_embd": width, "n_layer": config.layers, "n_head": width // HEAD_SIZE, "n_inner": 2 * width}
+    sizes: dict[str, Any] = {
+        "n_embd": width,
+        "n_layer": config.layers,
+        "n_head": width // HEAD_SIZE,
+        "n_inner": 2 * width,
+    }
     others: dict[str, Any] = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
     others |= {"activation_function": "relu", "initializer_range": 0.04, "bos_token_id": None, "eos_token_id": None}
     network = AutoModelForCausalLM.from_config(GPT2Config(vocab_size=n_tokens, n_positions=length, **sizes, **others))
@@ -115,7 +120,7 @@ def _pretrained(name: str, names: list[str]) -> tuple[PreTrainedModel, Codebook]
     network.resize_token_embeddings(len(codebook), mean_resizing=False)
     # A keyword starts as the mean of the words in its name.
     for layer in (network.get_input_embeddings(), network.get_output_embeddings()):
-        weights = layer.weight.data
+        weights = layer.get_parameter("weight").data
         for keyword, token in codebook.ids.items():
             weights[token] = weights[list(codebook.words(in_words(keyword)))].mean(0)
     return network, codebook

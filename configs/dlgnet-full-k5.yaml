@@ -1,0 +1,9 @@
+# The paper's Table 5, at a small budget.
+agent: dlgnet
+corpus: multiwoz
+steps: 300
+checks: 1
+dlgnet:
+  preset: small
+  simulated: 0.5
+  layout: {variant: FULL, k: 5}

@@ -1,0 +1,9 @@
+# No simulated dialogues. Compare with dlgnet-min-k1.yaml.
+agent: dlgnet
+corpus: multiwoz
+steps: 300
+checks: 1
+dlgnet:
+  preset: small
+  simulated: 0
+  layout: {variant: MIN, k: 1}
