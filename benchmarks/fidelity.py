@@ -15,6 +15,7 @@ from todflow_sim.simulator import GoalSet
 from todflow_sim.world import build_world
 
 N_TRAINING = 2000  # dialogues for the classifier
+CUTS = np.arange(0.2, 0.65, 0.05)  # on a chance; the user and the classifier each get the best on `tune`
 
 
 def situation(world, states, rows):
@@ -54,16 +55,17 @@ def by_service(parts, current, upcoming):
 class Turns:
     """The logged user turns of some dialogues, beside what the agenda user would have said."""
 
-    def __init__(self, corpus, world, numbers):
+    def __init__(self, corpus, world, numbers, cuts=()):
+        # The most likely turn follows each habit whose chance is above a half, or here above a cut.
+        worlds = [world._replace(habits=world.habits + 0.5 - cut) for cut in cuts]
         batches = []
 
         def watch(moment):
             if moment.by_user:
                 *inputs, current, upcoming = situation(world, moment.states, moment.rows)
                 logged = list(user_parts(moment.states, moment.rows))
-                imagined = [
-                    imagine_user(world, moment, choosing) for choosing in (Choosing.MOST_LIKELY, Choosing.SAMPLE)
-                ]
+                imagined = [imagine_user(world, moment, Choosing.SAMPLE)]
+                imagined += [imagine_user(shifted, moment, Choosing.MOST_LIKELY) for shifted in worlds]
                 turns = [by_service(parts, current, upcoming) for parts in (logged, *imagined)]
                 strayed = sum(n_acts(said[:, :N_USER_SLOT_ACTS]) for _, said in logged) - n_acts(
                     turns[0][..., :N_USER_SLOT_ACTS]
@@ -71,7 +73,7 @@ class Turns:
                 batches.append((*inputs, current == upcoming, strayed, *turns))
 
         walk(world, stored_log(corpus, GoalSet(corpus, numbers).playable), watch)
-        self.turn, own, coming, same, strayed, self.logged, self.likely, self.sampled = map(
+        self.turn, own, coming, same, strayed, self.logged, self.sampled, *self.likely = map(
             np.concatenate, zip(*batches, strict=True)
         )
         self.n_logged = n_acts(self.logged).sum() + strayed.sum()
@@ -104,7 +106,9 @@ def next_act_rows(corpus, train_split, split):
     world = build_world(corpus, cast(corpus_habits(corpus, train_split), [Persona()]))
     training = corpus.select(train_split, train_split)
     train = Turns(corpus, world, training[:: len(training) // N_TRAINING + 1])
-    tune, held = (Turns(corpus, world, corpus.select(name, train_split)) for name in ("tune", split))
+    tune = Turns(corpus, world, corpus.select("tune", train_split), CUTS)
+    own_cut = CUTS[np.argmax([tune.f1(acts) for acts in tune.likely])]
+    held = Turns(corpus, world, corpus.select(split, train_split), [own_cut])
     models = {
         act: HistGradientBoostingClassifier(max_iter=60, l2_regularization=1, early_stopping=False).fit(
             *train.examples(act)
@@ -116,8 +120,8 @@ def next_act_rows(corpus, train_split, split):
         {act: model.predict_proba(turns.examples(act)[0])[:, 1] for act, model in models.items()}
         for turns in (tune, held)
     )
-    threshold = max(np.arange(0.2, 0.65, 0.05), key=lambda cut: tune.classifier_f1(on_tune, cut))
-    yield "most likely turn", f"{held.f1(held.likely):.1f}", f"{held.classifier_f1(on_held, threshold):.1f}"
+    threshold = max(CUTS, key=lambda cut: tune.classifier_f1(on_tune, cut))
+    yield "most likely turn", f"{held.f1(held.likely[0]):.1f}", f"{held.classifier_f1(on_held, threshold):.1f}"
     yield (
         "sampled turn",
         f"{held.f1(held.sampled):.1f}",

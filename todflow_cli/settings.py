@@ -23,7 +23,7 @@ def gather(arguments: Namespace, *more: str) -> dict[str, Any]:
         section = settings
         for parent in parents:
             if not isinstance(section.get(parent), dict):
-                section[parent] = {}
+                section[parent] = {"method": section[parent]} if parent == "graph" and parent in section else {}
             section = section[parent]
         section[name] = decode(f"value: {text}".encode(), dict[str, Any], f"--set {path}.yaml")["value"]
     if services := settings.get("services"):

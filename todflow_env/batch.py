@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from todflow_env.config import EnvConfig, Shaping, split_keywords
+from todflow_env.graph.control import with_rules
 from todflow_env.graph.grounding import GroundedGraph
 from todflow_env.graph.model import FlowGraph
 from todflow_env.kernels.flow import FLOW, FREE, GUIDANCE, OFF, ON, constrain, guide
@@ -63,7 +64,11 @@ class DialogueBatch:
         self.flows = np.zeros(n, FLOW)
 
         shaping = config.shaping_weights
-        if graph is None and (config.mask != "none" or shaping.potential or shaping.violation):
+        if config.rules and config.mask == "none":
+            raise InputError("rules act through the mask, which is off. Add --mask enforce (mask= in Python).")
+        if graph is not None:
+            graph = with_rules(graph, config.rules, corpus)
+        elif config.mask != "none" or shaping.potential or shaping.violation:
             graph = config.load_graph(corpus)
         self._use(graph, shaping)
 
@@ -104,7 +109,7 @@ class DialogueBatch:
             raise InputError(f"expected actions of shape {expected[self.n == 1 :]}, not {given[self.n == 1 :]}")
         if actions.dtype != np.int8 or not actions.flags.c_contiguous:
             actions = np.ascontiguousarray(actions > 0.5).view(np.int8)
-        constrain(self.states, self.flows, rows, self._guidance, actions)
+        constrain(self.simulator.world.services, self.states, self.flows, rows, self._guidance, actions)
         self.simulator.step(out.observations, NO_ACTIONS, rows, reset_ended)
         return self._guide(out, rows)
 

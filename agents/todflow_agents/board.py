@@ -1,6 +1,7 @@
 """What TensorBoard is shown of a run."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from torch.utils.tensorboard.summary import hparams
 
 from todflow_env.batch import DialogueBatch
+from todflow_env.graph.drawing import picture
 
+N_PICTURES = 2
 HEADLINES = ("success", "return", "turns", "steps", "needless", "violations")
 
 
@@ -40,7 +43,13 @@ class Board:
             self.writer._get_file_writer().add_summary(event)
 
     def graph(self, batch: DialogueBatch) -> None:
-        pass
+        """Draws the graph for the services that the goals use most."""
+        if batch.graph and batch.goals:
+            used = Counter(service for number in batch.goals.playable for service in batch.goals.services(number))
+            for service, _ in used.most_common(N_PICTURES):
+                self.writer.add_image(
+                    f"graph/{service}", picture(batch.graph, batch.corpus, service), dataformats="HWC"
+                )
 
     def close(self) -> None:
         self.logger.close()

@@ -21,7 +21,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     },
     "mask": {"choices": ["enforce", "advise", "none"], "help": "what the graph's mask does (default: enforce)"},
     "shaping": {"type": float, "metavar": "WEIGHT", "help": "scales reward shaping in training; 0 turns it off"},
-    "graph": {"metavar": "FILE", "help": "a graph to use in place of the learned one"},
+    "graph": {"metavar": "FILE", "help": "a graph file, or a learner: pooled (the default), paper, bc or msg2"},
     "rules": {
         "metavar": "RULE",
         "action": "append",

@@ -6,8 +6,8 @@ from todflow_sim.engine.bits import members, size
 from todflow_sim.engine.jit import kernel, rule
 from todflow_sim.engine.records import FLAG, INT, REAL, SET, Array, Ending, Record, record
 from todflow_sim.engine.script import Script
-from todflow_sim.engine.statuses import N_STATUSES, Status
-from todflow_sim.engine.system import pack
+from todflow_sim.engine.statuses import N_STATUSES
+from todflow_sim.engine.system import count_acts, pack
 
 OFF, ON, FREE = 0, 1, 2
 
@@ -26,24 +26,29 @@ GUIDANCE = record(potential=REAL, violation=REAL, discount=REAL, has_graph=FLAG,
 
 
 @kernel
-def constrain(states: Array, flows: Array, rows: Array, guidance: Array, actions: Array) -> None:
-    """Takes each row's acts, counts those against the graph, and if it is enforced applies Algorithm 1 to them."""
+def constrain(services: Array, states: Array, flows: Array, rows: Array, guidance: Array, actions: Array) -> None:
+    """Takes each row's acts, counts those against the graph, and if it is enforced applies Algorithm 1 to them.
+
+    A turn with values of its own only loses what a person's rule forbids: the graph has no values for the acts that it
+    would add, and cannot take words out of a sentence that it merely finds unusual.
+    """
     for row in rows:
         state, flow = states[row], flows[row]
-        status, acts = state.frames[state.active].status, state.message.acts
+        acts, verdicts = state.message.acts, flow.verdicts
         if state.scripted == Script.NONE:
-            pack(actions[row], size(status[Status.EXISTS]), acts)
+            pack(actions[row], services[state.frames[state.active].service].n_slots, acts)
         elif state.scripted == Script.CALL:
-            call = SystemAct.BOOK if status[Status.TRANSACTIONAL] else SystemAct.SEARCH
+            booking = services[state.call.service].intents[state.call.intent].transactional
             for act in range(N_SYSTEM_ACTS):
-                acts[act] = act == call
+                acts[act] = act == (SystemAct.BOOK if booking else SystemAct.SEARCH)
         flow.violations = 0
         for act in range(N_SYSTEM_ACTS if guidance[0].has_graph else 0):
-            lawful = (acts[act] | flow.verdicts[Kind.SHOULD, act]) & flow.verdicts[Kind.CAN, act]
+            lawful = (acts[act] | verdicts[Kind.SHOULD, act]) & verdicts[Kind.CAN, act]
             flow.violations += size(lawful ^ acts[act])
-            # A turn with values of its own is played as it is: the graph has no values for the acts it would add.
-            if guidance[0].enforced and state.scripted == Script.NONE:
-                acts[act] = lawful
+            if guidance[0].enforced:
+                acts[act] = lawful if state.scripted == Script.NONE else acts[act] & ~verdicts[Kind.NEVER, act]
+        if state.scripted == Script.CALL and count_acts(acts) == 0:
+            state.scripted = Script.NONE
 
 
 @kernel

@@ -16,6 +16,7 @@ class Habit(IntEnum):
     COMPLETE = auto()  # holds back no optional constraint once the required ones are out
     ASK_EARLY = auto()  # asks a question before the offer or the booking
     ASK_TOGETHER = auto()  # asks a further question in the same turn
+    ASK_WHEN_STALLED = auto()  # asks a question, in place of repeating the intent
     WAVER = auto()  # gives a value, and later changes it
     WHIM = auto()  # passes over an offer that would do
 
@@ -27,6 +28,7 @@ class Habit(IntEnum):
     PROCEED = auto()  # goes on to the next task, or takes leave, in the turn that closes this one
     SELECT = auto()
     THANK = auto()
+    AFFIRM = auto()
     NEGATE = auto()
     ANSWER_OFFERED_INTENT = auto()
     SAY_GOODBYE = auto()

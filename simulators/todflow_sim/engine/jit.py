@@ -18,7 +18,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 def rule(function: F) -> F:
     """A function that kernels call."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def kernel(function: F) -> F:

@@ -200,21 +200,27 @@ def follow(world: World, state: Record, speech: Record, intent: int) -> None:
     if speech.acts[UserAct.AFFIRM] and speech.service == agenda.service and alternative_offered(world, state):
         accept_alternative(world, agenda)
         return
+    begun = turn_to(world, agenda, speech.service, intent)
+    if agenda.service == speech.service and agenda.task + 1 < agenda.n_tasks and _revises(world, agenda, speech, begun):
+        open_task(world, agenda, agenda.task + 1)
+
+
+@rule
+def turn_to(world: World, agenda: Record, service: int, intent: int) -> bool:
+    """Goes back to a service's latest task, or on to its next one of an intent. Says if the task was already begun."""
     latest = upcoming = NONE
     for position in range(agenda.n_tasks):
         task = task_at(world, agenda, position)
-        if task.service == speech.service and has(agenda.opened, position):
+        if task.service == service and has(agenda.opened, position):
             latest, upcoming = position, NONE
-        elif task.service == speech.service and upcoming == NONE and (task.intent == intent or intent == NONE):
+        elif task.service == service and upcoming == NONE and (task.intent == intent or intent == NONE):
             upcoming = position
     if latest != NONE and latest != agenda.task:
         open_task(world, agenda, latest)
-    begun = latest != NONE
-    if upcoming != NONE and (not begun or (intent != NONE and (intent != agenda.intent or _attempted(agenda)))):
+    if upcoming != NONE and (latest == NONE or (intent != NONE and (intent != agenda.intent or _attempted(agenda)))):
         open_task(world, agenda, upcoming)
-        begun = False
-    if agenda.service == speech.service and agenda.task + 1 < agenda.n_tasks and _revises(world, agenda, speech, begun):
-        open_task(world, agenda, agenda.task + 1)
+        return False
+    return latest != NONE
 
 
 @rule

@@ -6,7 +6,7 @@ from todflow_sim.engine.backend import describe_result, execute
 from todflow_sim.engine.chance import STRIDE, WORD, below, mix
 from todflow_sim.engine.channel import transmit
 from todflow_sim.engine.jit import kernel, rule
-from todflow_sim.engine.judge import follow, hear_consent, judge_booking, judge_message, unmet
+from todflow_sim.engine.judge import concerns, follow, hear_consent, judge_booking, judge_message, turn_to, unmet
 from todflow_sim.engine.patience import (
     BASE_PATIENCE,
     BASE_STEPS,
@@ -100,6 +100,9 @@ def _act(world: World, state: Record) -> None:
             execute(world, state)
         describe_result(world, state.call)
         if state.agenda.n_tasks and service.intents[state.call.intent].transactional:
+            if script == Script.LOGGED_CALL and not concerns(state.agenda, state.call):
+                # A log need not label the user's wish to book. That the booking was made shows it.
+                turn_to(world, state.agenda, state.call.service, state.call.intent)
             judge_booking(world, state)
         tracker.hear_result(frame, service, state.call)
     else:

@@ -176,9 +176,22 @@ def _pursue(world: World, state: Record, speech: Record) -> None:
     if corrections | requested:
         _volunteer(world, state, speech, False)
     elif count_acts(speech.acts) == 0:
-        _state_intent(agenda, speech)
+        _insist(world, state, speech, inputs)
+
+
+@rule
+def _insist(world: World, state: Record, speech: Record, inputs: int) -> None:
+    """The system has not moved the task on, and the user has nothing new to tell it."""
+    agenda, logged = state.agenda, state.logged[UserAct.REQUEST]
+    kind = int(_intent(world, agenda).transactional)
+    if open_questions(world, agenda, agenda.task) and does(world, state, Habit.ASK_WHEN_STALLED, kind, logged):
+        _ask(world, state, speech, False)
+        return
+    _state_intent(agenda, speech)
+    if world.setting[0].noise:  # on a bad line, the values may have been lost too
         _tell(agenda, speech, UserAct.INFORM, agenda.last_informed & inputs)
-        speech.acts[UserAct.REQUEST_ALTS] = agenda.rejected != NONE and entry.candidate in (NONE, agenda.rejected)
+    candidate = agenda.ledger[agenda.task].candidate
+    speech.acts[UserAct.REQUEST_ALTS] = agenda.rejected != NONE and candidate in (NONE, agenda.rejected)
 
 
 @rule
@@ -265,7 +278,10 @@ def _close(world: World, state: Record, speech: Record) -> None:
     if closing == Closing.FOUND:
         speech.acts[UserAct.SELECT] = does(world, state, Habit.SELECT, context, logged[UserAct.SELECT])
     speech.acts[UserAct.THANK_YOU] = does(world, state, Habit.THANK, context, logged[UserAct.THANK_YOU])
-    speech.acts[UserAct.NEGATE] = does(world, state, Habit.NEGATE, context, logged[UserAct.NEGATE])
+    if does(world, state, Habit.NEGATE, context, logged[UserAct.NEGATE]):
+        speech.acts[UserAct.NEGATE] = 1
+    elif closing != Closing.FAILED:  # after a failure, a yes would take up the alternative
+        speech.acts[UserAct.AFFIRM] = does(world, state, Habit.AFFIRM, context, logged[UserAct.AFFIRM])
     accepted = False
     if prompt == Prompt.OFFER_INTENT:
         wants = upcoming == Next.SAME_SERVICE and task_at(world, agenda, agenda.task + 1).intent == state.message.intent

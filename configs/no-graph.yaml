@@ -1,0 +1,3 @@
+# PPO with no graph at all. Add --corpus.
+mask: none
+shaping: 0

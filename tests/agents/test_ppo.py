@@ -1,0 +1,129 @@
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.distributions import MaskableBernoulliDistribution
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from stable_baselines3 import PPO
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from todflow_agents import evaluate, summarise
+from todflow_agents.config import TrainConfig
+from todflow_agents.protocol import Memoryless
+from todflow_agents.rl.config import PPOConfig
+from todflow_agents.rl.policy import MaskedBernoulli, SlotNetwork
+from todflow_agents.rl.vec_env import DialogueVecEnv, EarlyCosts
+from todflow_agents.training import train
+from todflow_env.batch import DialogueBatch, interleave
+from todflow_env.config import EnvConfig
+from todflow_sim.engine.statuses import N_GLOBAL_FEATURES, N_SLOT_FEATURES
+from todflow_sim.errors import InputError
+from todflow_sim.policy import rule_policy
+
+DEMO = "todflow_env:TODFlow/Demo-v0"
+
+
+def test_the_one_tensor_distribution_equals_the_stock_one():
+    rng = np.random.default_rng(0)
+    logits, masks = torch.tensor(rng.normal(size=(16, 9)), dtype=torch.float32), rng.integers(0, 3, (16, 9))
+    ours = MaskedBernoulli().proba_distribution(logits)
+    stock = MaskableBernoulliDistribution(9).proba_distribution(torch.stack([logits * 0, logits], dim=-1).flatten(1))
+    for distribution in (ours, stock):
+        distribution.apply_masking(interleave(masks))
+    actions = ours.sample()
+    assert np.array_equal(actions.numpy()[masks < 2], masks[masks < 2])
+    assert torch.allclose(ours.log_prob(actions), stock.log_prob(actions.long()), atol=1e-5)
+    assert torch.allclose(ours.entropy(), stock.entropy(), atol=1e-5)
+    assert torch.equal(ours.mode().long(), stock.mode())
+
+
+def test_swapping_two_slots_swaps_their_acts():
+    network, slots, rest = SlotNetwork(16, 8), torch.rand(1, 3, N_SLOT_FEATURES), torch.rand(1, N_GLOBAL_FEATURES)
+    plain, swapped = (
+        network.forward_actor(torch.cat([slots[:, order].flatten(1), rest], 1))[0] for order in ([0, 1, 2], [1, 0, 2])
+    )
+    assert torch.allclose(torch.cat([plain[4:8], plain[:4], plain[8:]]), swapped, atol=1e-6)
+
+
+def test_early_costs_move_reward_but_keep_each_episodes_total():
+    env, rng = EarlyCosts(DialogueBatch(EnvConfig(mask="none"), 128)), np.random.default_rng(0)
+    env.seed(0)
+    observations, totals, n_early = env.reset(), np.zeros(128), 0
+    for _ in range(100):
+        actions = rule_policy(observations)
+        observations, rewards, ended, infos = env.step(actions ^ (rng.random(actions.shape) < 0.01))
+        totals += rewards
+        n_early += (rewards[~ended] < 0).sum()
+        assert totals[ended] == pytest.approx([info["episode"]["r"] for info in infos if info], abs=1e-5)
+        totals[ended] = 0
+    assert n_early > 1000
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    return folder, train(TrainConfig(noise=0.2, steps=200_000, checks=2), folder)
+
+
+def test_ppo_learns_what_the_mask_leaves_open(run):
+    folder, results = run
+    trained, eager = (summarise(evaluate(agent, 2000, noise=0.2))["return"] for agent in (folder, "eager"))
+    assert trained > eager + 0.1
+    assert results["curve"][-1]["return"] > results["curve"][0]["return"] + 0.1
+
+
+def test_ppo_learns_with_no_graph_at_all(tmp_path):
+    results = train(TrainConfig(mask="none", shaping=0, services=("sights",), steps=100_000, checks=1), tmp_path)
+    assert results["curve"][0]["success"] < 0.5 < 0.95 < results["success"]
+
+
+def test_a_run_reloads_with_its_own_world_and_mask(run):
+    folder, results = run
+    assert summarise(evaluate(folder))["return"] == results["return"]
+    with pytest.raises(InputError, match="already exists"):
+        train(TrainConfig(steps=1), folder)
+
+
+def test_tensorboard_has_the_results_the_speed_the_settings_and_dialogues(run):
+    events = EventAccumulator(str(run[0])).Reload()
+    tags = events.Tags()
+    assert events.Scalars("heldout/success")[-1].value == pytest.approx(run[1]["success"])
+    assert {"time/fps", "tune/return", "heldout/violations", "heldout_services/sights"} <= set(tags["scalars"])
+    assert any(tag.startswith("heldout_failures/") for tag in tags["scalars"])
+    assert any(tag.startswith("graph/") for tag in tags["images"])
+    assert b"user: [" in events.Tensors("heldout_dialogues/0/text_summary")[0].tensor_proto.string_val[0]
+    assert events.PluginTagToContent("hparams")
+
+
+def test_a_seed_repeats_a_training_run(tmp_path):
+    def weights(name, seed):
+        train(TrainConfig(noise=0.2, steps=2048, seed=seed, checks=0, ppo=PPOConfig(n_envs=64)), tmp_path / name)
+        return (tmp_path / name / "weights.safetensors").read_bytes()
+
+    assert weights("a", 1) == weights("b", 1) != weights("c", 2)
+
+
+class Stock(Memoryless):
+    def __init__(self, model):
+        self.model = model
+
+    def act(self, percept):
+        return self.model.predict(percept.observations, deterministic=True)[0]
+
+
+def test_stock_ppo_learns_under_the_default_reward():
+    model = PPO(
+        "MlpPolicy", DialogueVecEnv(64, noise=0.2), n_steps=32, batch_size=512, n_epochs=4, learning_rate=1e-3, seed=0
+    )
+    before = summarise(evaluate(Stock(model), 1000, noise=0.2))["return"]
+    assert summarise(evaluate(Stock(model.learn(80_000)), 1000, noise=0.2))["return"] > before + 0.1
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: gymnasium.make(DEMO, mask="advise"), lambda: DialogueVecEnv(4, mask="advise")]
+)
+def test_stock_maskable_ppo_keeps_to_the_mask(make):
+    model = MaskablePPO("MlpPolicy", make(), n_steps=32, batch_size=32, n_epochs=1, seed=0).learn(64)
+    # Nothing enforces the mask here, and an untrained policy without it hardly ever succeeds.
+    assert evaluate_policy(model, model.get_env(), 12, deterministic=False)[0] > 0.5
