@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from todflow_agents.evaluation import Episode, evaluation_batch, play, provenance, settings_for
+from todflow_agents.options import split_options
 from todflow_agents.registry import load_agent, run_of
 from todflow_agents.summary import summarise
 from todflow_cli.output import print_json, print_results, print_table, progress_bar
@@ -20,13 +21,16 @@ def shared_settings(agents: list[str], given: dict[str, Any]) -> dict[str, Any]:
 
 
 def evaluate(arguments: Namespace) -> None:
-    settings = shared_settings(arguments.agents, gather(arguments))
+    options, given = split_options(gather(arguments))
+    settings = shared_settings(arguments.agents, given)
     seed = int(settings.pop("seed", 0))
     if arguments.export and len(arguments.agents) > 1:
         raise InputError("--export takes one agent's episodes")
     record = bool(arguments.show or arguments.export or arguments.tensorboard)
     batches = [evaluation_batch(settings_for(name, settings), arguments.episodes, record) for name in arguments.agents]
-    agents = [load_agent(name, batch.config, seed) for name, batch in zip(arguments.agents, batches, strict=True)]
+    agents = [
+        load_agent(name, batch.config, seed, options) for name, batch in zip(arguments.agents, batches, strict=True)
+    ]
 
     results, shown = [], []
     for name, agent, batch in zip(arguments.agents, agents, batches, strict=True):
