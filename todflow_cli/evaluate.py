@@ -1,8 +1,11 @@
 """`todflow evaluate`"""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from rich.progress import Progress, TaskID
 
 from todflow_agents.evaluation import Episode, evaluation_batch, play, provenance, settings_for
 from todflow_agents.options import split_options
@@ -20,6 +23,10 @@ def shared_settings(agents: list[str], given: dict[str, Any]) -> dict[str, Any]:
     return inherited | given
 
 
+def show_progress(bar: Progress, task: TaskID, done: int, total: int) -> None:
+    bar.update(task, completed=done, total=total)
+
+
 def evaluate(arguments: Namespace) -> None:
     options, given = split_options(gather(arguments))
     settings = shared_settings(arguments.agents, given)
@@ -35,10 +42,7 @@ def evaluate(arguments: Namespace) -> None:
     results, shown = [], []
     for name, agent, batch in zip(arguments.agents, agents, batches, strict=True):
         with progress_bar() as bar:
-            task = bar.add_task(name)
-            episodes = play(
-                agent, batch, arguments.episodes, seed, lambda n, of: bar.update(task, completed=n, total=of)
-            )
+            episodes = play(agent, batch, arguments.episodes, seed, partial(show_progress, bar, bar.add_task(name)))
         results.append({"agent": name} | summarise(episodes) | provenance(batch))
         worst = sorted(episodes, key=lambda episode: episode["success"])
         shown += [f"\n{name}, goal {episode['goal']}\n{episode['transcript']}" for episode in worst[: arguments.show]]

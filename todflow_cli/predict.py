@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from todflow_agents.evaluation import settings_for
 from todflow_agents.options import split_options
 from todflow_agents.prediction import Benchmark, Groups
 from todflow_agents.registry import load_agent
-from todflow_cli.evaluate import shared_settings
+from todflow_cli.evaluate import shared_settings, show_progress
 from todflow_cli.output import print_json, print_table, progress_bar
 from todflow_cli.rows import expand_rows
 from todflow_cli.settings import gather
@@ -60,14 +61,9 @@ def _next_acts(agents: list[str], settings: dict[str, Any]) -> Iterator[Result]:
             numbers = corpus.select(split, config.train_split, config.services)
             benchmarks[key] = Benchmark(corpus, numbers, config.groups, config.turns, config.seed)
         with progress_bar() as bar:
-            task = bar.add_task(f"{name} {row}")
+            progress = partial(show_progress, bar, bar.add_task(f"{name} {row}"))
             agent = load_agent(name, config, config.seed, options, annotated=True)
-            score = benchmarks[key].predict(
-                agent,
-                config,
-                options.conditions,
-                lambda n, of: bar.update(task, completed=n, total=of),  # noqa: B023
-            )
+            score = benchmarks[key].predict(agent, config, options.conditions, progress)
         yield {
             "agent": name,
             **({"row": row} if row else {}),

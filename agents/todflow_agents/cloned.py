@@ -149,7 +149,7 @@ def load_cloned(
 ) -> ClonedAgent:
     """The policy of a training split, cloned once and then read from the cache.
 
-    With `annotated` it learns only the steps that next-act prediction scores, and so makes no calls if they are deduced.
+    With `annotated` it learns only the steps that next-act prediction scores, so it makes no deduced calls.
     """
     config, annotated = config or ClonedConfig(), annotated and logs.infers_calls(corpus)
 

@@ -55,7 +55,7 @@ def annotated_steps(corpus: Corpus, numbers: Array) -> Steps:
 
 
 def annotated_graph(corpus: Corpus, config: EnvConfig) -> FlowGraph:
-    """The config's graph. If it has to be learned, it is learned on the annotated steps, which it will be applied to."""
+    """The config's graph. One that has to be learned is learned on the annotated steps, as it is applied to them."""
     learner = config.graph
     if isinstance(learner, str) or not infers_calls(corpus):
         return config.load_graph(corpus)

@@ -24,9 +24,9 @@ Groups = Literal["paper", "all"] | list[str]
 PAPER_GROUPS = (
     """Banks_1 Buses_1 Buses_2 Calendar_1 Events_1 Events_2 Flights_1 Flights_2 Homes_1 Hotels_1 Hotels_2 Hotels_3
     Media_1 Movies_1 Music_1 Music_2 RentalCars_1 RentalCars_2 Restaurants_1 RideSharing_1 RideSharing_2 Services_1
-    Services_2 Services_3""".split(),
+    Services_2 Services_3""",
     """attraction hotel restaurant taxi train attraction+hotel attraction+restaurant attraction+train hotel+train
-    hotel+restaurant restaurant+train attraction+restaurant+taxi attraction+hotel+taxi hotel+restaurant+taxi""".split(),
+    hotel+restaurant restaurant+train attraction+restaurant+taxi attraction+hotel+taxi hotel+restaurant+taxi""",
 )
 
 
@@ -48,7 +48,7 @@ def _wanted(corpus: Corpus, groups: Groups) -> set[str] | None:
     if isinstance(groups, list):
         return {_group_name([corpus.service(name.strip()).name for name in group.split("+")]) for group in groups}
     services = {service.name for service in corpus.services}
-    known = (set(own) for own in PAPER_GROUPS if services.issuperset("+".join(own).split("+")))
+    known = (set(own.split()) for own in PAPER_GROUPS if services.issuperset(own.replace("+", " ").split()))
     return next(known, None) if groups == "paper" else None
 
 
