@@ -72,7 +72,7 @@ def annotated_graph(corpus: Corpus, config: EnvConfig) -> FlowGraph:
 
     code = code_digest(Path(learning.__file__).parent), Path(__file__).read_bytes()
     key = digest([corpus.folder.name, split_name(config.train_split), msgspec.json.encode(learner), *code])
-    return FlowGraph.load(cached("graphs", key, learn) / "graph.json")
+    return msgspec.structs.replace(config, graph=str(cached("graphs", key, learn) / "graph.json")).load_graph(corpus)
 
 
 def logged_masks(corpus: Corpus, steps: Steps, config: EnvConfig) -> Array:

@@ -12,7 +12,7 @@ _DATA_HELP = "MultiWOZ 2.1's folder or zip; without it, the corpus is downloaded
 
 def add_commands(commands: Any) -> None:
     about = "Score agents' next acts on logged dialogues."
-    predict = command(commands, "predict", "predict:predict", about, *DATA, "mask", "graph", "seed")
+    predict = command(commands, "predict", "predict:predict", about, *DATA, "mask", "graph", "rules", "seed")
     predict.add_argument(
         "agents", nargs="*", metavar="AGENT", help="rule, random, eager, cloned, llm, a run folder, or module:object"
     )
@@ -30,7 +30,7 @@ def add_commands(commands: Any) -> None:
     score.add_argument("--train-split", metavar="SPLIT", help="has no effect, as scoring learns nothing")
 
     about = "Choose among systems' MultiWOZ responses by a graph, and score the choice."
-    rerank = command(commands, "rerank", "rerank:rerank", about, "split", "train-split", "graph", "seed")
+    rerank = command(commands, "rerank", "rerank:rerank", about, "split", "train-split", "graph", "rules", "seed")
     rerank.add_argument("files", nargs="+", metavar="PREDICTIONS", help=f"{_FILES_HELP}; ties go to the first")
     rerank.add_argument("--corpus", choices=["multiwoz"], help="may be left out, as there is only one")
     rerank.add_argument("--data", metavar="PATH", help=_DATA_HELP)
