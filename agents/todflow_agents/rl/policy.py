@@ -14,8 +14,8 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 from torch.nn import functional
 
-from todflow_agents.config import PPOConfig
 from todflow_agents.protocol import Memoryless, Percept
+from todflow_agents.rl.config import PPOConfig
 from todflow_env.batch import FREE, ON
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS
 from todflow_sim.engine.records import Array
@@ -122,7 +122,8 @@ class SlotPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         super()._build(lr_schedule)
         # The network has its own heads, which SB3 has just initialised as hidden layers. Each bit should start even.
-        for head in (self.network.slot_acts, self.network.slotless_acts):
+        # So should the value: early successes are rare, and a random critic's noise would drown them.
+        for head in (self.network.slot_acts, self.network.slotless_acts, self.value_net):
             self.init_weights(head, gain=0.01)
 
     @property
