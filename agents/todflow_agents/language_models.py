@@ -116,7 +116,9 @@ def _grammar(tokenizer: Any, prompts: Sequence[Prompt], first: int) -> Callable[
         begun = said.pop()
         fitting = [one for one in spellings[prompt] if one[: len(begun)] == begun and one not in said]
         following = [one[len(begun)] for one in fitting if one != begun]
-        return following + [comma, end] * (begun in fitting) or [end]
+        if begun in fitting:
+            following += [comma, end] if len(said) + 1 < len(spellings[prompt]) else [end]
+        return following or [end]  # a beam that has ended still asks
 
     return allowed
 

@@ -30,7 +30,7 @@ class LLMConfig(Struct, frozen=True, forbid_unknown_fields=True):
     shots: Annotated[int, Meta(ge=0)] = 5
     """How many training dialogues the examples come from."""
     prompt_words: Count | None = None
-    """The longest prompt. By default 120 locally, where time goes with its length, and 2,000 for an endpoint."""
+    """About how long a prompt is. By default 120 locally, where length costs time, and 2,000 for an endpoint."""
     answer_tokens: Count = 24
     batch_size: Count = 4
     """Prompts in a batch, or requests in flight."""

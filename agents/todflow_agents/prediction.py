@@ -131,6 +131,7 @@ class Benchmark:
             percept.histories = [list(self.histories[step]) for step in steps]
             percept.states = [self.states[step] for step in steps]
         elif agent.view == "text":
+            percept.observations = percept.observations[:, :0]
             percept.histories = [list(map(_as_text, self.histories[step])) for step in steps]
         return percept
 
