@@ -13,6 +13,7 @@ from todflow_agents.registry import load_agent, run_of
 from todflow_agents.summary import summarise
 from todflow_cli.output import print_json, print_results, print_table, progress_bar
 from todflow_cli.settings import gather
+from todflow_env.export import check_export_path, export_episodes
 from todflow_sim.errors import InputError
 
 
@@ -33,6 +34,8 @@ def evaluate(arguments: Namespace) -> None:
     seed = int(settings.pop("seed", 0))
     if arguments.export and len(arguments.agents) > 1:
         raise InputError("--export takes one agent's episodes")
+    if arguments.export:
+        check_export_path(Path(arguments.export))
     record = bool(arguments.show or arguments.export or arguments.tensorboard)
     batches = [evaluation_batch(settings_for(name, settings), arguments.episodes, record) for name in arguments.agents]
     agents = [
@@ -49,9 +52,7 @@ def evaluate(arguments: Namespace) -> None:
         if arguments.tensorboard:
             _write_board(Path(arguments.tensorboard, Path(name).name.replace(":", ".")), results[-1], worst)
         if arguments.export:
-            from todflow_env.export import export_episodes
-
-            export_episodes(Path(arguments.export), episodes, batch)
+            export_episodes(arguments.export, episodes, batch.corpus)
 
     if arguments.json:
         print_json(results)

@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 
 from todflow_agents.conditioning import Conditioned
-from todflow_agents.config import Count, Seed
+from todflow_agents.config import Seed
 from todflow_agents.evaluation import settings_for
 from todflow_agents.options import split_options
 from todflow_agents.prediction import Benchmark, Groups
 from todflow_agents.registry import load_agent
+from todflow_agents.rl.config import Count
 from todflow_cli.evaluate import shared_settings, show_progress
 from todflow_cli.output import print_json, print_table, progress_bar
 from todflow_cli.rows import expand_rows

@@ -15,7 +15,7 @@ class _Table(Struct):
 def expand_rows(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """The settings of each row, by its name. Without rows there is one, which has no name."""
     shared = {name: value for name, value in settings.items() if name != "rows"}
-    expanded = {}
+    expanded: dict[str, dict[str, Any]] = {}
     for row in convert({"rows": settings.get("rows", [])}, _Table).rows:
         name = row.pop("name", None)
         if not name or not isinstance(name, str) or name in expanded:

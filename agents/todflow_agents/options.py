@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 from todflow_agents.conditioning import Conditions, Ranking
-from todflow_agents.config import Count
+from todflow_agents.rl.config import Count
 from todflow_env.config import Weight, convert
 
 

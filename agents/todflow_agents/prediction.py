@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
@@ -101,9 +101,9 @@ class Benchmark:
         agent.reset(np.arange(len(first)))
         for current in range(rounds.max() + 1):
             now = np.flatnonzero(rounds == current)
-            decided = agent.act(self._percept(agent, now, row_of[now], masks[now]))
+            decided: Any = agent.act(self._percept(agent, now, row_of[now], masks[now]))
             if len(decided) == len(now) and isinstance(decided[0], Turn):
-                for step, turn in zip(now, decided, strict=True):
+                for step, turn in zip(now.tolist(), decided, strict=True):
                     actions[step], n_elsewhere[step] = self._read(turn, step, config.train_split)
             elif np.shape(decided) == masks[now].shape:
                 bits = np.asarray(decided) > 0.5

@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from todflow_agents.baselines import EagerAgent, RandomAgent, RuleAgent
 from todflow_agents.conditioning import Conditioned
@@ -81,12 +81,13 @@ def _find(name: str, config: EnvConfig) -> Agent:
     if "" not in sys.path:
         sys.path.append("")  # a console script does not look in the working folder by itself
     try:
-        found = getattr(importlib.import_module(module), attribute)
+        found: Any = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError) as error:
         raise InputError(f"cannot load agent {name!r}: {error}") from None
     if inspect.isclass(found) or (callable(found) and not isinstance(found, Agent)):
-        wants_corpus = "corpus" in inspect.signature(found).parameters
-        found = found(corpus=load_corpus(config.corpus, config.data)) if wants_corpus else found()
+        make: Callable[..., object] = found
+        wants_corpus = "corpus" in inspect.signature(make).parameters
+        found = make(corpus=load_corpus(config.corpus, config.data)) if wants_corpus else make()
     if not isinstance(found, Agent):
         raise InputError(f"{name} is not an agent: it needs `view`, `reset(rows)` and `act(percept)`")
     return found
