@@ -49,7 +49,7 @@ def scores(episodes):
 
 
 def tune(keywords, episodes):
-    grid = product((0.05, 0.1, 0.15, 0.25), (0.03, 0.08, 0.15), (0.3, 0.5, 0.7), (0.05, 0.15, 0.3, 1))
+    grid = product((0.02, 0.05, 0.1, 0.25), (0.01, 0.03, 0.08), (0.5, 0.7, 0.9), (0.15, 0.3, 1))
     batch = evaluation_batch(keywords | HARD | {"split": "tune", "mask": "none"}, episodes)
     found = [(values, *scores(play(RuleAgent(Thresholds(*values)), batch, episodes, 0))) for values in grid]
     print_table([", ".join(Thresholds.__struct_fields__), "success", "return"], sorted(found, key=lambda row: -row[2]))

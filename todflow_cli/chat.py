@@ -2,9 +2,9 @@
 
 import shlex
 from argparse import Namespace
+from collections.abc import Callable
 
 import numpy as np
-from todflow_env.graph.explaining import explain, render
 
 from todflow_agents.evaluation import settings_for
 from todflow_agents.playing import Player
@@ -13,10 +13,10 @@ from todflow_agents.registry import load_agent
 from todflow_cli.settings import gather
 from todflow_env.batch import DialogueBatch
 from todflow_env.config import EnvConfig, convert
+from todflow_env.graph.explaining import explain, render
 from todflow_env.text import TextChannel
 from todflow_sim.dialogue import Call, Goal, Turn
 from todflow_sim.errors import InputError
-from todflow_sim.loading import load_corpus
 
 COMMANDS = (
     "/why shows what the graph allowed and why, /state what is tracked, /acts the dialogue as acts, /quit leaves."
@@ -34,6 +34,7 @@ class _Console:
     def __init__(self, batch: DialogueBatch, channel: TextChannel) -> None:
         self.batch, self.channel = batch, channel
         self.reasons: list[str] = []
+        self.blocks: Callable[[int], str] | None = None  # an agent's own account of its latest turn
 
     def note_reasons(self) -> None:
         state = self.batch.states[0]
@@ -51,6 +52,8 @@ class _Console:
                 raise _Quit
             if command == "/why":
                 print("\n\n".join(self.reasons) or "The graph has had nothing to decide.")
+            elif command == "/blocks" and self.blocks:
+                print(self.blocks(0))
             elif command == "/state":
                 for state in self.batch.simulator.tracked(0):
                     print(f"{state.service}, {state.intent}: {state.values}; on offer: {state.entity}")
@@ -118,8 +121,11 @@ def _play_user(config: EnvConfig, name: str, seed: int) -> None:
     batch = DialogueBatch(config, 1, user=lambda: person, goals=[], record=True)
     player = Player(load_agent(name, config, seed), batch)
     person.console = console = _Console(batch, player.channel)
-    services = config.services or [service.name for service in load_corpus(config.corpus, config.data).services]
+    services = config.services or [service.name for service in batch.corpus.services]
     print(f"You are the user. The agent knows about: {', '.join(services)}.\n{COMMANDS}")
+    if describe := getattr(player.agent, "describe", None):
+        console.blocks = describe
+        print("/blocks shows the agent's own reasoning.")
     batch.simulator.seed(seed)
     player.reset(batch.all_rows)
     n_calls = 0

@@ -17,7 +17,8 @@ from todflow_sim.errors import InputError
 from todflow_sim.loading import load_corpus
 from todflow_sim.personas import corpus_habits
 from todflow_sim.sampling import sample_goals
-from todflow_sim.simulator import GoalSet, Simulator, TrackedState, UserOption, verdict
+from todflow_sim.simulator import GoalSet, Simulator, UserOption, verdict
+from todflow_sim.tracked import TrackedState
 from todflow_sim.world import NO_ACTIONS
 
 __all__ = ["FREE", "OFF", "ON", "DialogueBatch", "Inspectable", "Outcome", "interleave"]

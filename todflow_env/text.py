@@ -38,7 +38,7 @@ class TextChannel:
     def word(self, turn: Turn, row: int, position: int = 0) -> Turn:
         """Gives a turn its text, if it has none. The wording depends only on the episode's seed."""
         if not turn.text and not turn.call:
-            turn.text = self.language.say(turn, random.Random(int(self.batch.states[row].stream) << 16 | position))
+            turn.text = self.language.say(turn, random.Random(int(self.batch.states[row].stream) << 16 | int(position)))
         return turn
 
     def worded(self, row: int, heard: bool = True) -> list[Turn]:
@@ -122,7 +122,7 @@ class AnyText(gymnasium.spaces.Text):
         return isinstance(x, str)
 
 
-class TextView(gymnasium.Wrapper[str, str, Array, Array]):
+class TextView(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Takes and gives text.
 
     An action is a message, or a call as JSON: `{"name": "find_restaurant", "arguments": {"cuisine": "Thai"}}`.

@@ -9,18 +9,16 @@ import numpy as np
 from todflow_agents.bits import existing, to_masks
 from todflow_env.config import EnvConfig
 from todflow_env.graph import learning
-from todflow_env.graph.completion import learn_by_service
 from todflow_env.graph.grounding import GroundedGraph
-from todflow_env.graph.model import FlowGraph, Speaker
-from todflow_env.graph.pooled import learn_pooled
+from todflow_env.graph.model import FlowGraph
 from todflow_sim.corpus import Corpus
 from todflow_sim.engine.records import Array
 from todflow_sim.engine.statuses import observation_size
 from todflow_sim.engine.step import advance
 from todflow_sim.replay import CHUNK, Moment, Steps, logged_steps, n_acts, stored_log, walk
-from todflow_sim.simulator import Simulator, TrackedState
 from todflow_sim.splits import split_name
 from todflow_sim.storage import cached, code_digest, digest
+from todflow_sim.tracked import TrackedState, tracked_states
 from todflow_sim.world import NO_ACTIONS, build_world
 
 
@@ -62,13 +60,9 @@ def annotated_graph(corpus: Corpus, config: EnvConfig) -> FlowGraph:
 
     def learn(folder: Path) -> None:
         numbers = corpus.select(config.train_split, config.train_split)
-        steps: dict[Speaker, Steps] = {"system": annotated_steps(corpus, numbers)}
-        if isinstance(learner, learning.Pooled):
-            rules = learn_pooled(corpus, steps["system"], "system", learner)
-        else:
-            steps["user"] = logged_steps(corpus, numbers, by_user=True)
-            rules = learn_by_service(corpus, steps, ["system"], learning._service_learner(learner))
-        FlowGraph(corpus=corpus.name, method=learner.name, rules=list(rules)).save(folder / "graph.json")
+        steps = learning.learning_steps(corpus, numbers, learner)
+        steps["system"] = annotated_steps(corpus, numbers)
+        learning.learn_from_steps(corpus, steps, learner).save(folder / "graph.json")
 
     code = code_digest(Path(learning.__file__).parent), Path(__file__).read_bytes()
     key = digest([corpus.folder.name, split_name(config.train_split), msgspec.json.encode(learner), *code])
@@ -81,13 +75,6 @@ def logged_masks(corpus: Corpus, steps: Steps, config: EnvConfig) -> Array:
         return to_masks(existing(steps.statuses), np.zeros_like(steps.acts), corpus.n_slots)
     graph = GroundedGraph(annotated_graph(corpus, config), corpus)
     return to_masks(*graph.mask(steps.service, steps.statuses), corpus.n_slots)
-
-
-class _Replayed(Simulator):
-    """Reads the tracked states of a replay."""
-
-    def __init__(self, corpus: Corpus, states: Array) -> None:
-        self.corpus, self.states = corpus, states
 
 
 def observe(corpus: Corpus, steps: Steps, tracked: bool = False) -> tuple[Array, list[list[TrackedState]]]:
@@ -106,7 +93,7 @@ def observe(corpus: Corpus, steps: Steps, tracked: bool = False) -> tuple[Array,
         advance(world, moment.states, rows, 0, NO_ACTIONS, scratch)  # with no stage to run, it only observes
         observations[found] = scratch[rows]
         for step, row in zip(found, rows if tracked else (), strict=False):
-            states[step] = _Replayed(corpus, moment.states).tracked(row)
+            states[step] = tracked_states(corpus.codec, moment.states[row])
 
     walk(world, log, watch)
     return observations, states

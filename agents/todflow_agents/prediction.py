@@ -16,7 +16,7 @@ from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Act, Turn
 from todflow_sim.engine.records import Array
 from todflow_sim.errors import InputError
-from todflow_sim.simulator import TrackedState
+from todflow_sim.tracked import TrackedState
 
 Groups = Literal["paper", "all"] | list[str]
 """Sets of services, each written `hotel+train`. `paper` is the paper's if the corpus has them, and otherwise `all`."""

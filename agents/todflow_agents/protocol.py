@@ -6,7 +6,7 @@ from typing import Literal, Protocol, runtime_checkable
 
 from todflow_sim.dialogue import Turn
 from todflow_sim.engine.records import Array
-from todflow_sim.simulator import TrackedState
+from todflow_sim.tracked import TrackedState
 
 View = Literal["arrays", "acts", "text"]
 

@@ -34,7 +34,12 @@ def obstacle(goal: Goal, database: Database) -> str:
 def _has_row(task: Task, service: Service, intent: Intent, database: Database) -> bool:
     constraints = {slot: value for slot, value in task.constraints.items() if value}
     if intent.transactional:  # only the entity that it names must exist
-        names = {slot for search in service.intents if not search.transactional for slot in search.offers}
+        names = {
+            slot
+            for search in service.intents
+            if not (search.transactional or search.personal)
+            for slot in search.offers
+        }
         constraints = {slot: constraints[slot] for slot in constraints.keys() & names - task.links.keys()}
         return not constraints or any(
             database.search(service.name, name, constraints, 1) for name in service.intent_names

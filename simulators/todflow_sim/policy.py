@@ -9,15 +9,18 @@ from todflow_sim.engine.statuses import GLOBAL_FEATURES, N_GLOBAL_FEATURES, N_SL
 
 
 class Thresholds(Struct, frozen=True):
-    """How much doubt the policy lets pass. At 1 it never checks."""
+    """How much doubt the policy lets pass. At 1 it never checks.
 
-    before_search: float = 0.3
+    The defaults are frozen: they had the best return on the `tune` splits of SGD and MultiWOZ in the hard setting.
+    """
+
+    before_search: float = 0.05
     """In a value, before it is confirmed ahead of a search."""
-    before_booking: float = 0.05
+    before_booking: float = 0.03
     """In a value, before it is confirmed ahead of a booking."""
     ask_again: float = 0.7
     """In a value, before it is asked for again, since confirming would only bring a no."""
-    turn: float = 0.1
+    turn: float = 0.3
     """In the turn that clears the way for a booking, before everything is confirmed once more."""
 
 

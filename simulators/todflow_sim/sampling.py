@@ -2,10 +2,12 @@
 
 import random
 from collections.abc import Sequence
+from itertools import islice
 
 from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import INTENT_COLUMN, Goal, Link, Row, Task
 from todflow_sim.errors import InputError
+from todflow_sim.goals import obstacle
 from todflow_sim.schema import Intent, Service
 
 # The chance of each turn of events. They are near those of SGD's logs.
@@ -23,6 +25,7 @@ CORRECTION = 0.15
 CARRIED_OVER = 0.5
 MAX_SERVICES = 3
 MAX_OPTIONAL = 3
+MAX_DRAWS = 20  # for each goal, since a booking can combine values that no row has
 
 
 def sample_goals(corpus: Corpus, n: int, seed: int = 0, services: Sequence[str] | None = None) -> list[Goal]:
@@ -35,7 +38,9 @@ def sample_goals(corpus: Corpus, n: int, seed: int = 0, services: Sequence[str] 
     ]
     if not usable:
         raise InputError(f"cannot sample goals: no service of {corpus.name} has rows to find or values to book")
-    return [Goal(f"sampled-{seed}-{index}", sampler.tasks(usable)) for index in range(n)]
+    drawn = (Goal("", sampler.tasks(usable)) for _ in range(MAX_DRAWS * n))
+    possible = islice((goal for goal in drawn if not obstacle(goal, corpus.database)), n)
+    return [Goal(f"sampled-{seed}-{index}", goal.tasks) for index, goal in enumerate(possible)]
 
 
 class _Sampler:

@@ -62,8 +62,9 @@ class Service(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         for kind, names, limit in (("slots", self.slot_names, MAX_SLOTS), ("intents", self.intent_names, MAX_INTENTS)):
             if not 0 < len(names) <= limit:
                 raise InputError(f"service {self.name} has {len(names)} {kind}; it needs from 1 to {limit}")
-            if len(set(names)) < len(names):
-                raise InputError(f"service {self.name} has two {kind} named {max(names, key=names.count)!r}")
+            folded = [name.casefold() for name in names]  # as SQLite and a table's header compare them
+            if len(set(folded)) < len(folded):
+                raise InputError(f"service {self.name} has two {kind} named {max(folded, key=folded.count)!r}")
         for intent in self.intents:
             for slot in (*intent.inputs, *intent.offers):
                 self.slot_index(slot)

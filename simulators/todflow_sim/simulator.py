@@ -5,14 +5,12 @@ from functools import cache
 from typing import Protocol
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from todflow_sim.acts import action_size
 from todflow_sim.corpus import Corpus
-from todflow_sim.dialogue import Goal, Row, Turn
+from todflow_sim.dialogue import Goal, Turn
 from todflow_sim.engine import step
-from todflow_sim.engine.bits import members
 from todflow_sim.engine.chance import WORD, mix
 from todflow_sim.engine.records import NONE, STATE, Array, Ending, Unmet
 from todflow_sim.engine.script import load
@@ -21,6 +19,7 @@ from todflow_sim.errors import InputError
 from todflow_sim.goals import compile_goals
 from todflow_sim.personas import PERSONAS, Persona, cast, persona_names
 from todflow_sim.schema import Service
+from todflow_sim.tracked import TrackedState, tracked_states
 from todflow_sim.world import NO_ACTIONS, NO_OBSERVATIONS, Reward, build_world, with_new_values
 
 
@@ -38,17 +37,6 @@ class User(Protocol):
 
 
 UserOption = str | Persona | Callable[[], User]
-
-
-class TrackedState(Struct):
-    """What the tracker holds for one service."""
-
-    service: str
-    intent: str | None
-    values: Row
-    confidence: dict[str, float]
-    results: list[Row]
-    entity: Row | None
 
 
 class GoalSet:
@@ -212,22 +200,7 @@ class Simulator:
         return turns
 
     def tracked(self, row: int) -> list[TrackedState]:
-        """The state of each service that a row's dialogue has touched, the active one last."""
-        state, codec, found = self.states[row], self.corpus.codec, []
-        for position in sorted(range(state.n_frames), key=lambda position: position == state.active):
-            frame = state.frames[position]
-            service = self.corpus.services[frame.service]
-            found.append(
-                TrackedState(
-                    service.name,
-                    service.intents[frame.intent].name if frame.intent != NONE else None,
-                    codec.values(frame.service, frame.filled, frame["values"]),
-                    {service.slots[slot].name: float(frame.confidence[slot]) for slot in members(frame.filled)},
-                    [codec.row(frame.service, result) for result in frame.rows[: frame.n_rows]],
-                    codec.row(frame.service, frame.row) if frame.row != NONE else None,
-                )
-            )
-        return found
+        return tracked_states(self.corpus.codec, self.states[row])
 
 
 @cache

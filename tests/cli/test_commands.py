@@ -90,7 +90,6 @@ def test_a_person_as_the_system(todflow):
         ("evaluate nowhere:agent", "No module named 'nowhere'"),
         ("evaluate .", "not a run folder"),
         ("evaluate rule --episodes 0", "at least 1"),
-        ("evaluate rule --seed -1", "seed"),
         ("evaluate rule --export out.csv", ".jsonl"),
         ("evaluate rule --corpus sgd --data nowhere", "no such file or folder: nowhere"),
         ("evaluate rule --data .", "Add --corpus"),

@@ -121,5 +121,5 @@ def test_sampling_repeats_with_its_seed_and_never_runs_out(demo):
 def test_sampled_goals_can_be_met(name, request, table):
     corpus = request.getfixturevalue(name)
     goals = sample_goals(corpus, 500)
-    assert len(GoalSet(corpus, goals).playable) >= 495
+    assert len(GoalSet(corpus, goals).playable) == 500
     assert table(corpus, goals).play().verdicts.count("success") >= 490

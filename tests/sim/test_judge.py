@@ -96,7 +96,7 @@ def judged_successes(corpus, split):
 
 
 def test_replayed_synthetic_logs_are_successes(demo):
-    assert judged_successes(demo, "dev") >= 0.99
+    assert judged_successes(demo, "dev") == 1
 
 
 def test_replayed_sgd_logs_are_successes(sgd):

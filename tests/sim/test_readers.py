@@ -247,7 +247,7 @@ def test_multiwoz_goal_scripts_its_failures_and_links_its_taxi(tmp_path, table):
     corpus = load_corpus("multiwoz", write(tmp_path, TABLES | {"test.json": {"SNG1": dialogue21()}}))
     tasks = only_dialogue(corpus).goal.tasks
     assert [task.outcome for task in tasks] == ["failure", "success", "failure", "success", "success"]
-    assert tasks[-1].links == {"departure": Link(1, "name")}
+    assert tasks[-1].links == {"departure": Link(3, "name")}
     assert table(corpus, corpus.select("test")).play().verdicts == ["success"]
 
 

@@ -3,7 +3,14 @@
 import argparse
 from typing import Any
 
-AGENT_HELP = "rule, random, eager, a run folder, or module:object"
+AGENT_HELP = "rule, random, eager, cloned, llm, a run folder, or module:object"
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**31:
+        raise ValueError(text)
+    return int(text)
+
 
 # Options that are settings of the environment or of a run. Left out, they are None, and the config's default holds.
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -27,7 +34,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "action": "append",
         "help": "a rule in plain text, or a file of them; may be repeated",
     },
-    "seed": {"type": int, "help": "default: 0"},
+    "seed": {"type": seed, "help": "default: 0"},
 }
 DATA = ("corpus", "data", "split", "train-split", "services")
 

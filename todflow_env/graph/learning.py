@@ -15,7 +15,7 @@ from todflow_env.graph.pooled import learn_pooled
 from todflow_sim.corpus import Corpus
 from todflow_sim.engine.records import Array
 from todflow_sim.errors import InputError
-from todflow_sim.replay import logged_steps
+from todflow_sim.replay import Steps, logged_steps
 from todflow_sim.splits import split_name
 from todflow_sim.storage import cached, code_digest, digest
 
@@ -27,9 +27,20 @@ def learn_graph(
 ) -> FlowGraph:
     """The graph of some of a corpus's dialogues."""
     learner = learner or Pooled()
+    return learn_from_steps(corpus, learning_steps(corpus, numbers, learner, speakers), learner, speakers)
+
+
+def learning_steps(
+    corpus: Corpus, numbers: Array, learner: Learner, speakers: Sequence[Speaker] = ("system",)
+) -> dict[Speaker, Steps]:
     # To the paper, a step of one speaker's is a case against the other's acts.
     needed = speakers if isinstance(learner, Pooled) else SPEAKERS
-    steps = {speaker: logged_steps(corpus, numbers, by_user=speaker == "user") for speaker in needed}
+    return {speaker: logged_steps(corpus, numbers, by_user=speaker == "user") for speaker in needed}
+
+
+def learn_from_steps(
+    corpus: Corpus, steps: dict[Speaker, Steps], learner: Learner, speakers: Sequence[Speaker] = ("system",)
+) -> FlowGraph:
     if not all(map(len, steps.values())):
         raise InputError(f"{corpus.name} has no dialogue to learn a graph from in this split and these services")
     if isinstance(learner, Pooled):

@@ -236,7 +236,7 @@ def _revises(world: World, agenda: Record, speech: Record, begun: bool) -> bool:
     if not task.follows:
         return False
     attempted = begun and _attempted(agenda)
-    if speech.acts[UserAct.REQUEST_ALTS] and attempted:
+    if speech.acts[UserAct.REQUEST_ALTS] and begun and agenda.ledger[agenda.task].settled:
         return True
     for offset in range(task.n_wishes):
         wish = world.wishes[task.first_wish + offset]

@@ -94,7 +94,7 @@ SERVICE = record(
     pool_starts=(INT, (MAX_SLOTS + 1,)),
     intents=(INTENT, (MAX_INTENTS,)),
 )
-GOAL = record(first_task=INT, n_tasks=INT, size=INT)
+GOAL = record(first_task=INT, n_tasks=INT, n_items=INT)
 TASK = record(
     service=INT,
     intent=INT,

@@ -81,8 +81,8 @@ def _reset(world: World, state: Record) -> None:
     if state.goal != NO_GOAL:
         goal = world.goals[state.goal]
         agenda.first_task, agenda.n_tasks = goal.first_task, goal.n_tasks
-        state.patience = world.patience[state.persona] * (BASE_PATIENCE + PATIENCE_PER_ITEM * goal.size)
-        state.step_limit = BASE_STEPS + STEPS_PER_ITEM * goal.size
+        state.patience = world.patience[state.persona] * (BASE_PATIENCE + PATIENCE_PER_ITEM * goal.n_items)
+        state.step_limit = BASE_STEPS + STEPS_PER_ITEM * goal.n_items
 
 
 @rule

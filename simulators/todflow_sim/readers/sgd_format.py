@@ -108,6 +108,7 @@ class _TurnReader:
 
     def __init__(self, services: Mapping[str, Service]) -> None:
         self.services = services
+        self.slots: dict[str, list[str]] = {}
         self.canonical: dict[str, str] = {}
         self.state: dict[tuple[str, str], str] = {}
         self.proposed: dict[tuple[str, str], str] = {}
@@ -121,6 +122,8 @@ class _TurnReader:
             if frame.service not in self.services:
                 raise unknown("service", frame.service, self.services)
             self.active = frame.service
+            if self.active not in self.slots:
+                self.slots[self.active] = self.services[self.active].slot_names
             said = [act for action in frame.actions for act in self._acts(action, user)]
             if frame.service_call:
                 yield self._call(frame.service_call, frame.service_results or [], said)
@@ -137,6 +140,8 @@ class _TurnReader:
         if kind not in known:
             raise unknown("act", kind, known)
         slot = "" if kind.endswith(("_intent", "_count")) else action.slot
+        if slot and slot not in self.slots[self.active]:
+            raise unknown(f"{self.active} slot", slot, self.slots[self.active])
         values = list(zip(action.canonical_values or action.values, action.values, strict=False))
         self.canonical.update((said, value) for value, said in values)
         if kind == "request" or not values:
