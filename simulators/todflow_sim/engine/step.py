@@ -6,7 +6,7 @@ from todflow_sim.engine.backend import describe_result, execute
 from todflow_sim.engine.chance import STRIDE, WORD, below, mix
 from todflow_sim.engine.channel import transmit
 from todflow_sim.engine.jit import kernel, rule
-from todflow_sim.engine.judge import follow, hear_consent, judge_booking, judge_message, unmet
+from todflow_sim.engine.judge import concerns, follow, hear_consent, judge_booking, judge_message, turn_to, unmet
 from todflow_sim.engine.patience import (
     BASE_PATIENCE,
     BASE_STEPS,
@@ -81,8 +81,8 @@ def _reset(world: World, state: Record) -> None:
     if state.goal != NO_GOAL:
         goal = world.goals[state.goal]
         agenda.first_task, agenda.n_tasks = goal.first_task, goal.n_tasks
-        state.patience = world.patience[state.persona] * (BASE_PATIENCE + PATIENCE_PER_ITEM * goal.size)
-        state.step_limit = BASE_STEPS + STEPS_PER_ITEM * goal.size
+        state.patience = world.patience[state.persona] * (BASE_PATIENCE + PATIENCE_PER_ITEM * goal.n_items)
+        state.step_limit = BASE_STEPS + STEPS_PER_ITEM * goal.n_items
 
 
 @rule
@@ -100,6 +100,9 @@ def _act(world: World, state: Record) -> None:
             execute(world, state)
         describe_result(world, state.call)
         if state.agenda.n_tasks and service.intents[state.call.intent].transactional:
+            if script == Script.LOGGED_CALL and not concerns(state.agenda, state.call):
+                # A log need not label the user's wish to book. That the booking was made shows it.
+                turn_to(world, state.agenda, state.call.service, state.call.intent)
             judge_booking(world, state)
         tracker.hear_result(frame, service, state.call)
     else:
