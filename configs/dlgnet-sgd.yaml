@@ -1,7 +1,7 @@
 # The `small` preset on SGD.
 agent: dlgnet
 corpus: sgd
-steps: 3000
+steps: 2500
 dlgnet:
   preset: small
   simulated: 0.8

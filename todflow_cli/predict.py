@@ -12,10 +12,11 @@ from todflow_agents.config import Seed
 from todflow_agents.evaluation import settings_for
 from todflow_agents.options import split_options
 from todflow_agents.prediction import Benchmark, Groups
-from todflow_agents.registry import load_agent
+from todflow_agents.registry import load_agent, run_of
 from todflow_agents.rl.config import Count
 from todflow_cli.evaluate import shared_settings, show_progress
 from todflow_cli.output import print_json, print_table, progress_bar
+from todflow_cli.respond import respond
 from todflow_cli.rows import expand_rows
 from todflow_cli.settings import gather
 from todflow_env import VERSION
@@ -33,11 +34,18 @@ class PredictConfig(EnvConfig, frozen=True, forbid_unknown_fields=True):
 
 
 def predict(arguments: Namespace) -> None:
+    if arguments.responses:
+        respond(arguments)
+        return
+    if arguments.mode or arguments.dialogues is not None:
+        raise InputError("--mode and --dialogues go with --responses FILE")
     settings = gather(arguments, "ranking", "turns")
     listed = settings.pop("agents", [])
     agents = arguments.agents or convert({"agents": listed}, dict[str, list[str]])["agents"]
     if not agents:
         raise InputError("name an agent, such as `cloned`, or give a --config that lists `agents`")
+    if any(run and run.config.agent == "dlgnet" for run in map(run_of, agents)):
+        raise InputError("a dlgnet run predicts whole responses: give --responses FILE, and then `todflow score FILE`")
     results = list(_next_acts(agents, shared_settings(agents, settings)))
     if arguments.json:
         print_json(results)

@@ -39,6 +39,7 @@ from todflow_cli.main import main
 from todflow_env.config import EnvConfig, convert
 from todflow_sim.dialogue import Act, Call, Turn
 from todflow_sim.errors import InputError
+from todflow_sim.scoring import read_predictions
 from todflow_sim.storage import read
 
 TINY = DLGNetConfig("small", layers=1, width=32, batch_size=4, episodes=2, decoding=Decoding(max_words=4))
@@ -355,6 +356,23 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(trained, capsys):
 def test_it_shares_a_table_with_the_rule_agent(trained, capsys):
     assert main(["evaluate", "rule", str(trained[0] / "whole" / "acts"), "--episodes", "2", "--json"]) == 0
     assert [result["episodes"] for result in msgspec.json.decode(capsys.readouterr().out)] == [2, 2]
+
+
+def test_it_chats_with_its_blocks_on_view(trained, capsys, monkeypatch):
+    lines = iter(["I want to find a sight.", "/blocks", "/quit"])
+    monkeypatch.setattr("builtins.input", lambda prompt: next(lines))
+    assert main(["chat", str(trained[0] / "whole")]) == 0
+    assert 'usr: "I want to find a sight."' in capsys.readouterr().out
+
+
+def test_predict_writes_what_score_reads(trained, tmp_path, capsys):
+    run, file = str(trained[0] / "whole"), tmp_path / "responses.json"
+    options = ["--mode", "context-state", "--dialogues", "2", "--set", "decoding.strategy=beam"]
+    assert main(["predict", run, "--responses", str(file), *options]) == 0
+    assert len(read_predictions(file)) == 2
+    for arguments in ([run], ["rule", "--responses", str(file)], ["rule", "--mode", "end-to-end"]):
+        assert main(["predict", *arguments]) == 2
+        assert "--responses" in capsys.readouterr().err
 
 
 def test_the_configs_are_valid(pytestconfig):

@@ -5,6 +5,7 @@ from typing import Any
 from todflow_cli.grammar.options import DATA, command, configurable
 
 RANKINGS = ("compliance", "greedy", "majority", "violation", "uniform")
+MODES = ("context-result", "context-state", "end-to-end")
 _CONFIG_HELP = "a YAML file of settings, which options override; its `rows` make a table"
 _FILES_HELP = "prediction files in MultiWOZ's standard format, or a zip or a folder of them"
 _DATA_HELP = "MultiWOZ 2.1's folder or zip; without it, the corpus is downloaded once"
@@ -20,6 +21,9 @@ def add_commands(commands: Any) -> None:
     predict.add_argument("--ranking", choices=RANKINGS, help="condition several candidates, and choose among them so")
     predict.add_argument("--turns", type=int, metavar="N", help="score a sample of N steps, even across the groups")
     predict.add_argument("--per-group", action="store_true", help="also print the F1 of each set of services")
+    predict.add_argument("--responses", metavar="FILE", help="write a dlgnet run's responses, for `todflow score`")
+    predict.add_argument("--mode", choices=MODES, help="what the responses are given (default: end-to-end)")
+    predict.add_argument("--dialogues", type=int, metavar="N", help="respond to a sample of N dialogues")
     configurable(predict, "llm.model=google/flan-t5-small")
 
     score = command(commands, "score", "score:score", "Score responses by MultiWOZ's Inform, Success and BLEU.")

@@ -19,7 +19,6 @@ from todflow_env.config import MaskMode
 from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Call, Turn
 from todflow_sim.engine.records import Array
-from todflow_sim.errors import InputError
 
 
 class DLGNetAgent:
@@ -34,8 +33,7 @@ class DLGNetAgent:
         seed: int = 0,
         callback: Callback | None = None,
     ) -> None:
-        if unseen := [service.name for service in corpus.services if service.name not in model.ontology.lexicons]:
-            raise InputError(f"this model was trained on another corpus, and has no ontology for {unseen[0]}")
+        model.check(corpus)
         self.model, self.corpus, self.config, self.callback = model, corpus, config, callback
         self.view: View = config.view
         self.penalty = {"enforce": math.inf, "advise": config.decoding.penalty, "none": 0.0}[mask]

@@ -16,13 +16,8 @@ from todflow_sim.language.text import TRUTH, Kind, tidy
 from todflow_sim.schema import Service
 from todflow_sim.values import DONTCARE, UNKNOWN
 
-CONVERSATION_SEP, TURN_SEP, END_OF_VALUE, EARLIER, UNSEEN = (
-    "<conversation_sep>",
-    "<turn_sep>",
-    ";",
-    "<earlier>",
-    "<unk>",
-)
+CONVERSATION_SEP, TURN_SEP, END_OF_VALUE = "<conversation_sep>", "<turn_sep>", ";"
+EARLIER, NO_SLOT, UNSEEN = "<earlier>", "<none>", "<unk>"
 MARKERS = (*(f"{name}:" for name in (*BLOCKS, *get_args(Source))), TURN_SEP)
 SYMBOLS = tuple(f"#{number}" for number in range(96))
 COUNTS = ("=0", "=1", "=2", "=3", "=several", "=many")
@@ -33,7 +28,7 @@ def keywords(services: Sequence[Service], ontology: Ontology) -> list[str]:
     slots = [slot for service in services for slot in service.slot_names]
     implied = (value for values in ontology.implied(ontology.categories).values() for value in values)
     listed = [
-        *(*MARKERS, *SYMBOLS, *COUNTS, CONVERSATION_SEP, END_OF_VALUE, EARLIER, UNSEEN),
+        *(*MARKERS, *SYMBOLS, *COUNTS, CONVERSATION_SEP, END_OF_VALUE, EARLIER, NO_SLOT, UNSEEN),
         *(*USER_ACTS, *get_args(Plan), *get_args(Status), *get_args(ApiAct), *get_args(Kind), "new", "row"),
         *map("-".join, product(get_args(Plan), get_args(Status), ACTIONS)),
         *(name for service in services for name in (service.name, *service.intent_names)),

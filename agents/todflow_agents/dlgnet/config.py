@@ -47,8 +47,8 @@ class Decoding(Struct, frozen=True, forbid_unknown_fields=True):
     max_words: Count = 60
     """In tokens, of a template or a response."""
     batch_size: Count = 128
-    policy: Source = "simulated"
-    """Whose decisions to imitate, if the model was trained on both."""
+    policy: Source | None = None
+    """Whose decisions to imitate, if it learned both. By default the simulator's in play, and the logs' on logs."""
     penalty: Weight = 3.0
     """Under `mask: advise`, what going against the graph costs an act in log-likelihood."""
 
@@ -87,4 +87,4 @@ class DLGNetConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def default_steps(n_services: int) -> int:
-    return min(250 * max(n_services, 3), 3000)
+    return min(250 * max(n_services, 3), 2500)

@@ -110,8 +110,8 @@ def encode(model: Model, config: DLGNetConfig, conversations: Iterable[Conversat
             taught = [False] * len(tokens)
             written = _DECISIONS | (_UNDERSTANDING | slots if flow.usr else set())
             for name, block in scribe.turn(flow, source):
-                # With one result, an act's value is no choice. A marker always is one, since it ends the block before.
-                forced = symbols if name == "dlg_acts" and layout.k == 1 else ()
+                # These symbols are no choice. A marker always is one, since it ends the block before.
+                forced = symbols if name == "entities" or (name == "dlg_acts" and layout.k == 1) else ()
                 taught += [True][: len(block)] + [name in written and token not in forced for token in block[1:]]
                 tokens += block
             kept = slice(-layout.max_length, None)

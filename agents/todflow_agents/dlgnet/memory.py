@@ -67,11 +67,23 @@ class Frame(Struct):
         if intent != self.intent or over:
             self.intent, self.stale, self.agreed, self.outcome = intent, not intent.transactional, False, ""
 
+    def infer_intent(self, entities: Row) -> None:
+        """For a user who names none: it stays, unless they give new values and another intent takes more of them."""
+        new = {slot for slot, value in entities.items() if self.values.get(slot) != value}
+
+        def fit(intent: Intent) -> tuple[int, bool, bool]:
+            return len(new & set(intent.inputs)), intent == self.intent, not intent.transactional
+
+        if (best := max(self.service.intents, key=fit)) != self.intent:
+            self.begin(best)
+
     def adopt(self) -> None:
         """The user takes the offer, whose values pass to the service's other intents."""
         if self.intent and not self.is_booking:
             adopted = self.service.adopted_slots(self.intent)
-            self.values = self.values | {slot: value for slot, value in self.offered.items() if slot in adopted}
+            # A user may book without waiting for an offer, and then means the first match.
+            values = self.focus | self.values | self.offered
+            self.values = self.values | {slot: values[slot] for slot in adopted if slot in values}
         self.offered = {}
 
     def fill(self, slot: str, value: str) -> None:
@@ -150,8 +162,8 @@ class Memory:
         accepted = frame.offered_intent if "affirm_intent" in answers else ""
         if named := next((name for name in intents if name in service.intent_names), accepted):
             frame.begin(service.intent(named))
-        elif frame.intent is None:
-            frame.begin(min(service.intents, key=lambda intent: intent.transactional))
+        else:
+            frame.infer_intent(entities)
         asked = {act.action for act in last.dlg_acts}
         if "affirm" in answers and frame.outcome == "alternative" and "offer" in asked:
             frame.values, frame.agreed, frame.outcome = frame.values | frame.offered, True, ""

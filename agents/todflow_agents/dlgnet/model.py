@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GPT2Co
 from todflow_agents.dlgnet.codebook import Codebook, keywords, train_tokenizer
 from todflow_agents.dlgnet.config import DLGNetConfig, Layout, Source
 from todflow_agents.dlgnet.ontology import Ontology
+from todflow_sim.corpus import Corpus
 from todflow_sim.errors import InputError
 from todflow_sim.language.wording import in_words
 from todflow_sim.schema import Service
@@ -80,6 +81,12 @@ class Model:
             raise InputError(f"cannot load the model in {folder}: {error}") from None
         codebook = Codebook(Tokenizer.from_str(stored.tokenizer), stored.keywords)
         return cls(network.to(best_device()).eval(), codebook, stored.ontology, stored.layout, stored.sources)
+
+    def check(self, corpus: Corpus) -> None:
+        for service in corpus.services:
+            lexicon = self.ontology.lexicons.get(service.name)
+            if lexicon is None or lexicon.kinds.keys() != set(service.slot_names):
+                raise InputError(f"this model was trained on another schema, which lacks {service.name} as it is here")
 
     def save(self, folder: Path) -> None:
         book, network = self.codebook, self.network.config.to_diff_dict()

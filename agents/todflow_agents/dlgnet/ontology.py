@@ -1,6 +1,6 @@
 """What is known of values beforehand: which a slot can take, and where an utterance mentions them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Row
 from todflow_sim.language.context import training_turns
 from todflow_sim.language.lexicon import Lexicon, Mention, build_lexicons, collect_pools, flags
-from todflow_sim.language.text import Tokens, key, words
+from todflow_sim.language.text import Tokens, key
 from todflow_sim.values import DONTCARE
 
 MAX_CATEGORIES = 8  # a slot with no more values may take one that the user implies: "upscale", "just me"
@@ -21,14 +21,16 @@ class Ontology(Struct):
     lexicons: dict[str, Lexicon]
     categories: dict[str, dict[str, list[str]]]
     """By service and slot, the values that need no mention."""
+    owners: dict[str, list[str]]
+    """For a value that only one service's table has, in lower case: that service, and the slot."""
     familiar: set[str]
     """The logged users' words. Any other may be a value that no table has, such as a cuisine that nobody serves."""
 
     @classmethod
     def learn(cls, corpus: Corpus, train_split: str) -> "Ontology":
-        turns = [turn for turn, _ in training_turns(corpus, train_split)]
+        turns = [turn for turn, _ in training_turns(corpus, train_split) if turn.speaker == "user"]
         pools = collect_pools(corpus, turns)
-        categories = {}
+        categories, owners = {}, defaultdict[str, Row](dict)
         for service in corpus.services:
             own, rows = pools[service.name], corpus.table(service.name)
             # The schema and the table are cleaner than the logs.
@@ -40,8 +42,12 @@ class Ontology(Struct):
             few |= {slot: list(spellings.values()) for slot, spellings in flags(own).items()}
             inputs = {slot for intent in service.intents for slot in intent.inputs}
             categories[service.name] = {slot: [DONTCARE, *few.get(slot, ())] for slot in listed if slot in inputs}
-        used = Counter(word for turn in turns if turn.speaker == "user" for word in words(turn.text))
-        return cls(build_lexicons(pools, turns), categories, {word for word, n in used.items() if n >= FAMILIAR})
+            for slot in (slot for slot in listed if slot in inputs):
+                for value in listed[slot]:
+                    owners[value.lower()].setdefault(service.name, slot)
+        sole = {value: [*found, *found.values()] for value, found in owners.items() if len(found) == 1}
+        used = Counter(word for turn in turns for word in Tokens(turn.text).words)
+        return cls(build_lexicons(pools, turns), categories, sole, {word for word, n in used.items() if n >= FAMILIAR})
 
     def mentions(self, text: str, services: Sequence[str]) -> tuple[Tokens, list[Mention]]:
         """The values in an utterance, as any of the services would read them. Known and longer ones win."""
@@ -67,6 +73,29 @@ class Ontology(Struct):
             for slot, values in self.categories[service].items():
                 merged[slot] = list(dict.fromkeys([*merged.get(slot, ()), *values]))
         return merged
+
+    def knows(self, service: str, slot: str, value: str) -> bool:
+        if slot not in self.categories[service] or not (phrase := key(value)):
+            return False
+        return value in self.categories[service][slot] or slot in self.lexicons[service].resolve(phrase)[1]
+
+    def fit(self, service: str, entities: Row) -> int:
+        """How many of the entities the service knows. One that its own table has, as that slot, counts twice."""
+        pairs = entities.items()
+        return sum(
+            self.knows(service, *pair) + (self.owners.get(pair[1].lower()) == [service, pair[0]]) for pair in pairs
+        )
+
+    def verified(self, service: str, entities: Row) -> Row:
+        """The entities that the service takes. A misspelt value is put right, and only an open slot takes a new one."""
+        kept, categories = {}, self.categories[service]
+        for slot, value in entities.items():
+            if self.knows(service, slot, value):
+                kept[slot] = value
+            elif slot in categories:
+                is_open = categories[slot] == [DONTCARE]
+                kept[slot] = self.lexicons[service].nearest(key(value), slot) or value * is_open
+        return {slot: value for slot, value in kept.items() if value}
 
     def earlier(self, slot: str, services: Sequence[str], said: Sequence[tuple[str, str]], taken: Row) -> str:
         """What "the same" would mean for a slot: the latest value said that it can take, its own before another's."""

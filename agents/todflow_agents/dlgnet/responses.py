@@ -42,7 +42,9 @@ def respond(
     """
     if mode not in _GIVEN:
         raise unknown("mode", mode, get_args(Mode))
+    model.check(corpus)
     decoding, rng = decoding or Decoding(), np.random.default_rng(seed)
+    decoding = replace(decoding, policy=decoding.policy or "logged")
     readers = [_Reader(model, corpus, mode, decoding, rng, callback) for _ in dialogues]
     logs = [list(exchanges(dialogue.turns)) for dialogue in dialogues]
     for position in range(longest := max(map(len, logs), default=0)):

@@ -9,6 +9,7 @@ from todflow_agents.dlgnet.codebook import (
     COUNTS,
     EARLIER,
     END_OF_VALUE,
+    NO_SLOT,
     PLAIN_VALUES,
     SYMBOLS,
     TURN_SEP,
@@ -16,7 +17,7 @@ from todflow_agents.dlgnet.codebook import (
 )
 from todflow_agents.dlgnet.config import Layout, Source
 from todflow_agents.dlgnet.ontology import Ontology
-from todflow_agents.dlgnet.templates import PLACEHOLDER, spoken_values
+from todflow_agents.dlgnet.templates import PLACEHOLDER, copied, spoken_values
 from todflow_sim.dialogue import Row
 from todflow_sim.language.text import tidy
 from todflow_sim.values import UNKNOWN
@@ -36,10 +37,14 @@ class Scribe:
         self.symbols: dict[str, int] = {}
         """By value. The utterance's mentions have the first numbers."""
         self._n_symbols = len(self.mentions)
+        self.tags = self.symbolic and bool(self.mentions)
+        """Whether the entities begin with a tag for each mention."""
+        self._latest = Row()
 
     def context(self, past: Sequence[Flow], source: Source) -> list[int]:
         """What precedes the turn."""
         book, layout, tokens = self.codebook, self.layout, list[int]()
+        self._latest = {slot: value for flow in past for slot, value in flow.entities.items()}
         if layout.history:
             for flow in past[-layout.history :]:
                 scribe = Scribe(book, self.ontology, layout, flow.usr, flow.domains)
@@ -60,7 +65,7 @@ class Scribe:
 
     def block(self, name: str, flow: Flow) -> list[int]:
         book, content = self.codebook, getattr(flow, name)
-        if not content or name in self.hidden:
+        if name in self.hidden or not (content or (name == "entities" and self.tags)):
             return []
         if name == "usr":
             tokens = self._utterance()
@@ -87,28 +92,22 @@ class Scribe:
         if not self.symbolic:
             return [*book.words(value), book[END_OF_VALUE]]
         if value not in self.symbols:
-            self.symbols[value] = self._symbol(self._n_symbols)
+            self.symbols[value] = self.symbol(self._n_symbols)
             self._n_symbols += 1
         return [self.symbols[value]]
 
     def entity(self, slot: str, value: str) -> list[int]:
-        """With symbols, an entity points at its mention. One that has none is a category, or was said earlier."""
+        """With symbols, a value that the utterance does not mention was said earlier, or is a category."""
         if not self.symbolic or not self.utterance.words:
             return self.value(value)
-        if (number := self.mention_of(slot, value)) is not None:
-            return [self._symbol(number)]
         implied = any(value in self.ontology.categories[service].get(slot, ()) for service in self.services)
-        return [self.codebook[f"={value.lower()}" if implied else EARLIER]]
-
-    def mention_of(self, slot: str, value: str) -> int | None:
-        wanted = value.lower()
-        found = (number for number, one in enumerate(self.mentions) if one.values.get(slot, "").lower() == wanted)
-        return next(found, None)
+        repeated = copied(value) and self._latest.get(slot) == value
+        return [self.codebook[f"={value.lower()}" if implied and not repeated else EARLIER]]
 
     def pairs(self, row: Row) -> list[int]:
         return [token for slot, value in row.items() for token in (self.codebook[slot], *self.value(value))]
 
-    def _symbol(self, number: int) -> int:
+    def symbol(self, number: int) -> int:
         return self.codebook[SYMBOLS[number % len(SYMBOLS)]]
 
     def _utterance(self) -> list[int]:
@@ -117,21 +116,23 @@ class Scribe:
             tokens += book.words(utterance.said(done, start)) if start > done else ()
             # The words stay, if they are common ones, since a mention may be false: "that one".
             words = [word for word in book.words(utterance.said(start, end)) if word not in book.unspeakable]
-            hint = min(values) if kind == "text" else kind
-            tokens += self._symbol(number), book[hint], *(words[:MENTION_WORDS] if kind not in ("time", "date") else ())
+            slot, value = next(iter(values.items()), ("", ""))
+            hints = self.ontology.owners.get(value.lower(), [slot]) if kind == "text" else [kind]
+            tokens += self.symbol(number), *(book[hint] for hint in hints)
+            tokens += words[:MENTION_WORDS] if kind not in ("time", "date") else ()
             done = end
         size = len(utterance.words)
         return [*tokens, *(book.words(utterance.said(done, size)) if size > done else ())]
 
     def _entities(self, entities: Row) -> list[int]:
-        """In the order of their mentions, so that the model reads the utterance from left to right."""
-        places = {slot: self.mention_of(slot, value) for slot, value in entities.items()}
-        tokens: list[int] = []
-        for slot in sorted(entities, key=lambda slot: len(self.mentions) if (at := places[slot]) is None else at):
-            tokens += self.codebook[slot], *self.entity(slot, entities[slot])
-            if self.symbolic and places[slot] is not None:
-                self.symbols.setdefault(entities[slot], tokens[-1])
-        return tokens
+        """With symbols, each mention in turn is tagged with its slot, which a small model finds far the easiest."""
+        book, left, tokens = self.codebook, dict(entities), list[int]()
+        for number, mention in enumerate(self.mentions if self.tags else ()):
+            slot = next((slot for slot in left if mention.values.get(slot, "").lower() == left[slot].lower()), "")
+            tokens += self.symbol(number), book[slot or NO_SLOT]
+            if slot:
+                self.symbols.setdefault(left.pop(slot), self.symbol(number))
+        return tokens + [token for slot, value in left.items() for token in (book[slot], *self.entity(slot, value))]
 
     def _results(self, results: Results) -> list[int]:
         book, count = self.codebook, results.count

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 
 from todflow_agents.dlgnet.blocks import ACTIONS, UNFILLED, DialogueAct, Flow, Plan
-from todflow_agents.dlgnet.codebook import MARKERS, TURN_SEP
+from todflow_agents.dlgnet.codebook import MARKERS, NO_SLOT, TURN_SEP
 from todflow_agents.dlgnet.config import Decoding
 from todflow_agents.dlgnet.engine import ROOT, Program, Tree
 from todflow_agents.dlgnet.grounding import Advice, Move, act_options, api_options, offerable
@@ -45,7 +45,7 @@ class TurnDecoder:
         self.given, self.callback = given or {}, callback
         self.book, self.flow, self.tree = model.codebook, Flow(), Tree()
         self.scribe = Scribe(model.codebook, model.ontology, model.layout, usr, services)
-        self.source = decoding.policy if decoding.policy in model.sources else model.sources[0]
+        self.source = next(one for one in (decoding.policy, "simulated", "logged") if one in model.sources)
         self.node = self.tree.extend(ROOT, self.scribe.context(memory.past, self.source))
         self.advice = Advice()
         self._markers = [self.book[marker] for marker in MARKERS]
@@ -65,6 +65,8 @@ class TurnDecoder:
             return None
         self._settle("all_entities", memory.all_entities(flow.entities))
         domain = yield from self._domain()
+        if "entities" not in self.given:
+            flow.entities = self.model.ontology.verified(domain, flow.entities)
         self._settle("all_domains", memory.all_domains(domain))
         self._settle("domains", [domain])
         yield from self._state(memory.hear_user(flow.domains[0], flow.intents, flow.entities))
@@ -144,15 +146,25 @@ class TurnDecoder:
 
     def _entities(self) -> Program[Row]:
         """A value is one that the utterance mentions, a category of its slot, or one that was said earlier."""
-        scribe, ontology, entities = self.scribe, self.model.ontology, Row()
-        node = yield from self._enter("entities")
-        implied = {} if node is None else ontology.implied(self.services)
-        slots = {slot: self.book[slot] for slot in implied}
+        scribe, ontology, book, entities = self.scribe, self.model.ontology, self.book, Row()
+        implied = ontology.implied(self.services)
+        slots = {slot: book[slot] for slot in implied}
+        node: int | None = self.tree.extend(self.node, [book["entities:"]]) if scribe.tags else None
+        for number, mention in enumerate(scribe.mentions if scribe.tags else ()):
+            assert node is not None
+            node = self.tree.extend(node, [scribe.symbol(number)])
+            tags = {slot: [token] for slot, token in slots.items() if slot in mention.values} | {"": [book[NO_SLOT]]}
+            if tag := (yield from self._choose(node, tags)):
+                entities[tag] = mention.values[tag]
+                del slots[tag]
+            node = self.tree.extend(node, tags[tag])
+        if node is None:
+            node = yield from self._enter("entities")
         while node is not None and (slot := (yield from self._next(node, slots))):
             node = self.tree.extend(node, [slots.pop(slot)])
-            mentioned = [mention.values.get(slot) for mention in scribe.mentions]
+            mentioned = [mention.values.get(slot) for mention in scribe.mentions if not scribe.tags]
             earlier = ontology.earlier(slot, self.services, self.memory.said, entities)
-            options = {value: scribe.entity(slot, value) for value in (*mentioned, *implied[slot], earlier) if value}
+            options = {value: scribe.entity(slot, value) for value in (*mentioned, earlier, *implied[slot]) if value}
             entities[slot] = yield from self._choose(node, options)
             node = self.tree.extend(node, options[entities[slot]])
         return entities
@@ -164,7 +176,8 @@ class TurnDecoder:
     def _domain(self) -> Program[str]:
         if self.given.get("domains"):
             return self.given["domains"][0]
-        services = list(map(self.memory.corpus.service, self.services))
+        fits = {name: self.model.ontology.fit(name, self.flow.entities) for name in self.services}
+        services = [self.memory.corpus.service(name) for name, fit in fits.items() if fit == max(fits.values())]
         named = [service for service in services if set(service.intent_names) & set(self.flow.intents)]
         marker = "domains:" if "all_domains" in self.scribe.hidden else "all_domains:"
         options = {service.name: [self.book[service.name]] for service in named or services}
