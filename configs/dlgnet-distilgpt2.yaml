@@ -1,8 +1,8 @@
 # A short fine-tuning run that a CPU can afford.
 agent: dlgnet
 corpus: multiwoz
-steps: 400
-checks: 2
+steps: 120
+checks: 0
 dlgnet:
   preset: gpt2
   pretrained: distilbert/distilgpt2
@@ -10,5 +10,5 @@ dlgnet:
   batch_size: 2
   accumulate: 2
   learning_rate: 0.0003
-  episodes: 50
+  episodes: 10
   decoding: {batch_size: 50, max_words: 40}

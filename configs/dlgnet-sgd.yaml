@@ -1,7 +1,8 @@
 # The `small` preset on SGD.
 agent: dlgnet
 corpus: sgd
-steps: 2500
+steps: 1500
 dlgnet:
   preset: small
   simulated: 0.8
+  episodes: 100

@@ -49,6 +49,8 @@ class Decoding(Struct, frozen=True, forbid_unknown_fields=True):
     batch_size: Count = 128
     policy: Source | None = None
     """Whose decisions to imitate, if it learned both. By default the simulator's in play, and the logs' on logs."""
+    oversight: Weight = 2.0
+    """What it costs in log-likelihood to give no slot to a value of the ontology that the user spelt out."""
     penalty: Weight = 3.0
     """Under `mask: advise`, what going against the graph costs an act in log-likelihood."""
 

@@ -18,6 +18,8 @@ from todflow_agents.dlgnet.strategies import likelihoods, pick, write
 from todflow_agents.dlgnet.templates import completed, copied, delexicalise, fill, spoken_values
 from todflow_sim.acts import N_USER_SLOT_ACTS, USER_ACTS
 from todflow_sim.dialogue import Call, Row
+from todflow_sim.language.lexicon import Mention
+from todflow_sim.language.text import key
 
 T = TypeVar("T")
 
@@ -106,10 +108,12 @@ class TurnDecoder:
     def _block(self, name: str, prediction: Program[Any]) -> Program[None]:
         self._settle(name, self.given[name] if name in self.given else (yield from prediction))
 
-    def _choose(self, node: int, options: Mapping[T, Sequence[int]]) -> Program[T]:
+    def _choose(self, node: int, options: Mapping[T, Sequence[int]], costs: Mapping[T, float] | None = None) -> Program[T]:
         if len(options) == 1:
             return next(iter(options))
         scores = yield from likelihoods(self.tree, node, list(options.values()))
+        if costs:
+            scores = scores - [costs.get(option, 0.0) for option in options]
         return list(options)[pick(scores, self.decoding, self.rng)]
 
     def _next(
@@ -154,7 +158,7 @@ class TurnDecoder:
             assert node is not None
             node = self.tree.extend(node, [scribe.symbol(number)])
             tags = {slot: [token] for slot, token in slots.items() if slot in mention.values} | {"": [book[NO_SLOT]]}
-            if tag := (yield from self._choose(node, tags)):
+            if tag := (yield from self._choose(node, tags, {"": self._oversight(mention)})):
                 entities[tag] = mention.values[tag]
                 del slots[tag]
             node = self.tree.extend(node, tags[tag])
@@ -168,6 +172,12 @@ class TurnDecoder:
             entities[slot] = yield from self._choose(node, options)
             node = self.tree.extend(node, options[entities[slot]])
         return entities
+
+    def _oversight(self, mention: Mention) -> float:
+        """A missed constraint spoils the rest of the dialogue. Numbers and services' names are too often just words."""
+        phrase = self.scribe.utterance.key(mention.start, mention.end)
+        spelt = phrase in map(key, mention.values.values()) and phrase not in self.services
+        return self.decoding.oversight if spelt and mention.kind not in ("new", "number") else 0.0
 
     def _is_small_talk(self) -> Program[bool]:
         wording = "sys" if "delex" in self.scribe.hidden else "delex"
