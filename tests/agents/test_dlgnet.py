@@ -246,6 +246,23 @@ def test_the_graph_constrains_or_reranks(make, demo):
     assert offering(model, demo, Advice(free, penalty=1e-9)).keys() == free
 
 
+def test_a_booking_waits_for_its_confirmation(make, demo):
+    model, memory = make(), Memory(demo)
+    model.network.get_output_embeddings().register_forward_hook(  # it calls whenever it may
+        lambda layer, inputs, logits: logits.index_fill(-1, torch.tensor(model.codebook["api_acts:"]), 100)
+    )
+
+    def turn(intents, entities):
+        given = {"intents": intents, "entities": entities, "domains": ["restaurants"], "requestable": {}}
+        decoder = TurnDecoder(model, memory, "", ["restaurants"], TINY.decoding, RNG, given)
+        return finish(model, decoder, decoder.understand())
+
+    wanted = {"name": "Anywhere", "day": "Friday", "time": "18:00"}
+    assert turn(["reserve_table"], wanted) is None
+    memory.past.append(Flow(domains=["restaurants"], dlg_acts=[DialogueAct("booking", "noerror", "confirm", "day")]))
+    assert turn(["affirm"], {}) == Call("restaurants", "reserve_table", wanted)
+
+
 def test_small_talk_skips_to_the_response(make, demo):
     model = make()
     small_talk = label(Memory(demo), next(exchanges([Turn("user", text="hi"), Turn("system", text="hello")])), 1)

@@ -89,4 +89,4 @@ class DLGNetConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def default_steps(n_services: int) -> int:
-    return min(250 * max(n_services, 3), 2500)
+    return min(500 * max(n_services - 2, 1), 2500)

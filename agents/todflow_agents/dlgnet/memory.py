@@ -38,6 +38,13 @@ class Frame(Struct):
     def is_booking(self) -> bool:
         return bool(self.intent and self.intent.transactional)
 
+    @property
+    def cleared(self) -> bool:
+        """Whether a booking needs no more confirming."""
+        return self.agreed or not (
+            self.service.confirms and self.intent and (self.intent.required or self.intent.defaults)
+        )
+
     def call(self) -> Call | None:
         """The active intent's call, if the backend would take it."""
         if self.intent is None:
@@ -58,7 +65,7 @@ class Frame(Struct):
             return listed | {"searched": UNFILLED if self.stale else "yes" if self.count else "no"}
         if self.outcome:
             return listed | {"booked": "yes" if self.outcome == "success" else "no"}
-        return listed | {"confirm": "yes" if self.agreed or not self.service.confirms else UNFILLED}
+        return listed | {"confirm": "yes" if self.cleared else UNFILLED}
 
     def begin(self, intent: Intent) -> None:
         if intent != self.intent:

@@ -108,7 +108,9 @@ class TurnDecoder:
     def _block(self, name: str, prediction: Program[Any]) -> Program[None]:
         self._settle(name, self.given[name] if name in self.given else (yield from prediction))
 
-    def _choose(self, node: int, options: Mapping[T, Sequence[int]], costs: Mapping[T, float] | None = None) -> Program[T]:
+    def _choose(
+        self, node: int, options: Mapping[T, Sequence[int]], costs: Mapping[T, float] | None = None
+    ) -> Program[T]:
         if len(options) == 1:
             return next(iter(options))
         scores = yield from likelihoods(self.tree, node, list(options.values()))
@@ -233,6 +235,8 @@ class TurnDecoder:
     def _api_acts(self) -> Program[list[str]]:
         advice = self.advice
         for act, move in api_options(self.frame, self.flow):  # there is at most one
+            if act == "booking-execute" and not self.frame.cleared and move not in advice.required:
+                break
             costs = {act: advice.cost(move), None: advice.penalty if move in advice.required else 0.0}
             if (yield from self._next(self.node, {act: self.book["api_acts:"]}, costs)):
                 return [act]
