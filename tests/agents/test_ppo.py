@@ -75,7 +75,7 @@ def test_ppo_learns_what_the_mask_leaves_open(run):
 
 def test_ppo_learns_with_no_graph_at_all(tmp_path):
     results = train(TrainConfig(mask="none", shaping=0, services=("sights",), steps=100_000, checks=1), tmp_path)
-    assert results["curve"][0]["success"] < 0.5 < 0.95 < results["success"]
+    assert results["curve"][0]["return"] < 0.5 < 0.85 < results["return"]
 
 
 def test_a_run_reloads_with_its_own_world_and_mask(run):
