@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from todflow_agents import logs
-from todflow_agents.bits import unpack
 from todflow_agents.options import ClonedConfig
 from todflow_agents.protocol import Memoryless, Percept
 from todflow_agents.rl.policy import likely_actions
+from todflow_env.bits import unpack
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS
 from todflow_sim.corpus import Corpus
 from todflow_sim.engine.records import Array

@@ -11,10 +11,10 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from todflow_agents.bits import act_bits
 from todflow_agents.language_models import Completer, Prompt
 from todflow_agents.options import LLMConfig
 from todflow_agents.protocol import Percept, View
+from todflow_env.bits import act_bits
 from todflow_sim.acts import N_SYSTEM_SLOT_ACTS, SYSTEM_ACTS
 from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Act, Turn

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from todflow_agents.bits import existing, to_masks
+from todflow_env.bits import existing, to_masks
 from todflow_env.config import EnvConfig
 from todflow_env.graph import learning
 from todflow_env.graph.grounding import GroundedGraph

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct
 
-from todflow_agents.bits import act_bits, unpack
 from todflow_agents.conditioning import Conditions, condition, restrict
 from todflow_agents.logs import annotated_steps, logged_masks, observe
 from todflow_agents.protocol import Agent, Percept
+from todflow_env.bits import act_bits, unpack
 from todflow_env.config import EnvConfig
 from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Act, Turn

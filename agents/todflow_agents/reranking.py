@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from todflow_agents.bits import act_bits
 from todflow_agents.labelling import Labeller
 from todflow_agents.logs import annotated_steps
 from todflow_agents.prediction import last_user_acts
 from todflow_env.batch import OFF, ON
+from todflow_env.bits import act_bits
 from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Turn
 from todflow_sim.engine.records import Array

@@ -1,5 +1,6 @@
 """A run folder: the settings, graph, weights and results of one training run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,9 @@ from todflow_sim.loading import load_corpus
 from todflow_sim.storage import read, write_json
 
 FORMAT_VERSION = 1
+
+Progress = Callable[[int, int, dict[str, Any] | None], None]
+"""Told the steps so far, the steps in all, and the summary of a check if one was just made."""
 
 
 class _Header(msgspec.Struct, omit_defaults=True):
@@ -99,6 +103,7 @@ class Run:
 
             corpus = load_corpus(config.corpus, config.data)
             return DLGNetAgent(Model.load(self.folder), corpus, self.config.dlgnet, config.mask, self.config.seed)
-        from todflow_agents.rl.policy import PolicyAgent  # imports torch
+        from todflow_agents.rl.dqn import QAgent  # these import torch
+        from todflow_agents.rl.policy import PolicyAgent
 
-        return PolicyAgent.load(self.weights_path, self.config.ppo)
+        return (QAgent if self.config.agent == "dqn" else PolicyAgent).load(self.weights_path, self.config.network)

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from todflow_agents import cloned, evaluate
-from todflow_agents.bits import existing, unpack
 from todflow_agents.cloned import best_threshold, imitate, load_cloned, logged_examples
 from todflow_agents.options import ClonedConfig
 from todflow_agents.prediction import Benchmark
 from todflow_agents.protocol import Percept
 from todflow_agents.rl.policy import SlotNetwork
+from todflow_env.bits import existing, unpack
 from todflow_env.config import EnvConfig
 
 SMALL = ClonedConfig(width=48, slot_width=24, epochs=3)

@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from todflow_agents.bits import unpack
 from todflow_agents.labelling import Filler, NLULabeller
 from todflow_agents.reranking import Candidates, violation_rates
 from todflow_env.batch import FREE, OFF
+from todflow_env.bits import unpack
 from todflow_sim.acts import action_names
 from todflow_sim.dialogue import Act
 from todflow_sim.errors import InputError

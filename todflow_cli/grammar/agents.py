@@ -12,10 +12,10 @@ def _episodes(text: str) -> int | str:
 def add_commands(commands: Any) -> None:
     train = command(commands, "train", "train:train", "Learn the graph, train a policy and evaluate it.", *SETTINGS)
     train.add_argument("config", nargs="?", help="a YAML file of settings, which options override")
-    train.add_argument("--agent", help="ppo (the default) or dlgnet")
+    train.add_argument("--agent", help="ppo (the default), ppo-warm, a2c, dqn or dlgnet")
     train.add_argument("--steps", type=int, metavar="N", help="environment steps to train for, or dlgnet's updates")
     train.add_argument("--out", metavar="DIR", help="the run folder (default: a new one in runs/)")
-    train.add_argument("--resume", metavar="DIR", help="go on with an interrupted dlgnet run, from its checkpoint")
+    train.add_argument("--resume", metavar="DIR", help="go on with an interrupted run, from its checkpoint")
     configurable(train, "ppo.learning_rate=0.001")
 
     evaluate = command(commands, "evaluate", "evaluate:evaluate", "Compare agents on the same goals.", *SETTINGS)

@@ -1,4 +1,4 @@
-"""PPO's settings."""
+"""The reinforcement learners' settings."""
 
 from typing import Annotated
 
@@ -22,6 +22,29 @@ class PPOConfig(Struct, frozen=True, forbid_unknown_fields=True):
     gae_lambda: Share = 0.8
     clip_range: Weight = 0.3
     ent_coef: Weight = 0.002
+
+
+class A2CConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    """Its other settings are PPO's."""
+
+    n_steps: Count = 4
+
+
+class DQNConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    n_envs: Count = 128
+    """There is one update for each step of them all."""
+    batch_size: Count = 256
+    buffer_size: Count = 100_000
+    learning_rate: Weight = 2e-3
+    gamma: Share = 0.98
+    target_interval: Count = 25
+    """In updates."""
+    exploration_share: Annotated[float, Meta(gt=0)] = 0.3
+    """Of the run, over which the chance of a random action falls from 1."""
+    final_exploration: Share = 0.03
+
+
+class NetworkConfig(Struct, frozen=True, forbid_unknown_fields=True):
     width: Count = 64
     slot_width: Count = 32
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from todflow_agents.protocol import Memoryless, Percept
-from todflow_agents.rl.config import PPOConfig
+from todflow_agents.rl.config import NetworkConfig
 from todflow_env.batch import FREE, ON
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS
 from todflow_sim.engine.records import Array
@@ -109,8 +109,8 @@ class SlotPolicy(MaskableActorCriticPolicy):
         observation_space: spaces.Space[Any],
         action_space: spaces.Space[Any],
         lr_schedule: Schedule,
-        width: int = PPOConfig().width,
-        slot_width: int = PPOConfig().slot_width,
+        width: int = NetworkConfig().width,
+        slot_width: int = NetworkConfig().slot_width,
     ) -> None:
         self.widths = width, slot_width
         super().__init__(observation_space, action_space, lr_schedule, optimizer_kwargs={"eps": 1e-5, "fused": True})
@@ -143,13 +143,19 @@ class PolicyAgent(Memoryless):
             save_file(self.network.state_dict(), scratch)
 
     @classmethod
-    def load(cls, path: Path, config: PPOConfig) -> "PolicyAgent":
-        network = SlotNetwork(config.width, config.slot_width)
+    def blank(cls, tensors: dict[str, Tensor], width: int, slot_width: int) -> Self:
+        """An agent whose network has the shape of some stored tensors."""
+        return cls(SlotNetwork(width, slot_width))
+
+    @classmethod
+    def load(cls, path: Path, config: NetworkConfig) -> Self:
         try:
-            network.load_state_dict(load_file(path))
-        except (SafetensorError, RuntimeError) as error:
+            tensors = load_file(path)
+            agent = cls.blank(tensors, config.width, config.slot_width)
+            agent.network.load_state_dict(tensors)
+        except (SafetensorError, KeyError, RuntimeError) as error:
             raise InputError(f"{path} is not the weights of this run's network: {error}") from None
-        return cls(network)
+        return agent
 
     @torch.no_grad()
     def logits(self, observations: Array) -> Array:

@@ -59,8 +59,12 @@ class DialogueVecEnv(VecEnv):
     def _rewards(self, out: Outcome) -> Array:
         return out.rewards
 
+    @property
+    def masks(self) -> Array:
+        return self._out.masks
+
     def action_masks(self) -> Array:
-        return interleave(self._out.masks)
+        return interleave(self.masks)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Calls a method of this adapter that answers for every row, which is how MaskablePPO asks for masks."""

@@ -14,6 +14,7 @@ from todflow_agents.protocol import Memoryless
 from todflow_agents.rl.config import PPOConfig
 from todflow_agents.rl.policy import MaskedBernoulli, SlotNetwork
 from todflow_agents.rl.vec_env import DialogueVecEnv, EarlyCosts
+from todflow_agents.runs import Run
 from todflow_agents.training import train
 from todflow_env.batch import DialogueBatch, interleave
 from todflow_env.config import EnvConfig
@@ -127,3 +128,34 @@ def test_stock_maskable_ppo_keeps_to_the_mask(make):
     model = MaskablePPO("MlpPolicy", make(), n_steps=32, batch_size=32, n_epochs=1, seed=0).learn(64)
     # Nothing enforces the mask here, and an untrained policy without it hardly ever succeeds.
     assert evaluate_policy(model, model.get_env(), 12, deterministic=False)[0] > 0.5
+
+
+@pytest.mark.parametrize("agent", ["a2c", "dqn", "ppo-warm"])
+def test_the_other_learners_learn_and_reload(agent, tmp_path):
+    results = train(TrainConfig(agent=agent, mask="none", services=("sights",), steps=60_000, checks=0), tmp_path)
+    assert results["return"] > 0.7
+    assert summarise(evaluate(tmp_path))["return"] == results["return"]
+
+
+@pytest.mark.parametrize("agent", ["ppo", "dqn"])
+def test_an_interrupted_run_goes_on_where_it_stopped(agent, tmp_path):
+    def interrupt(steps, total, check):
+        if steps >= 12_000:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(TrainConfig(agent=agent, noise=0.2, steps=24_000, checks=3), tmp_path, interrupt)
+    stopped, seen = summarise(evaluate(tmp_path, 1000, split="tune"))["return"], []
+
+    def watch(steps, total, check):
+        seen.append((steps, Run.open(tmp_path).config.steps))
+
+    results = train(Run.open(tmp_path).config, tmp_path, watch, resume=True)
+    assert 12_000 <= seen[0][0] < 17_000
+    assert 24_000 <= results["steps"] < 29_000
+    steps = [point["steps"] for point in results["curve"]]
+    assert (steps[0], steps[-1], steps) == (0, results["steps"], sorted(set(steps)))
+    assert results["curve"][-1]["return"] > stopped - 0.1
+    assert not (tmp_path / "checkpoint.safetensors").exists()
+    with pytest.raises(InputError, match="has finished"):
+        train(Run.open(tmp_path).config, tmp_path, resume=True)
