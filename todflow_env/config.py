@@ -21,9 +21,9 @@ MaskMode = Literal["enforce", "advise", "none"]
 
 
 class Shaping(Struct, frozen=True, forbid_unknown_fields=True):
-    potential: Weight = 0.01
+    potential: Weight = 0.02
     """For each of the graph's preconditions that comes to hold. It leaves the best policy unchanged."""
-    violation: Weight = 0.002
+    violation: Weight = 0.01
     """The penalty for each act against the graph."""
     discount: Share = 0.99
     """The learner's, which the potential needs."""

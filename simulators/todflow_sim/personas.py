@@ -33,7 +33,7 @@ PERSONAS = {
     "typical": Persona(),
     "cooperative": Persona(reticence=0.4, patience=1.3),
     "terse": Persona(reticence=4),
-    "impatient": Persona(lingering=0.2, patience=0.6),
+    "impatient": Persona(lingering=0.2, patience=0.5),
     "indecisive": Persona(wavering=0.4, whim=0.4),
 }
 MIXED = ("cooperative", "terse", "impatient", "indecisive")

@@ -12,12 +12,16 @@ import numpy as np
 from todflow_env.graph.methods import Pooled
 from todflow_env.graph.model import ACTS, ALWAYS, N_SLOT_ACTS, Rule, Speaker, Term
 from todflow_env.graph.trees import Clause, Examples, Table, distinct, fit_leaves, simplify, write_dnf
+from todflow_sim.acts import SystemAct
 from todflow_sim.corpus import Corpus
-from todflow_sim.engine.statuses import FLAGS, SLOT_STATUSES, STATUS_NAMES, Status
+from todflow_sim.engine.statuses import FLAGS, SLOT_STATUSES, STATUS_NAMES, SYSTEM_NOW, Status
 from todflow_sim.replay import Steps
 
 AMPLE = 500  # steps, below which an act's absence from the logs proves nothing
+_MESSAGE = [SYSTEM_NOW + act for act in SystemAct if act not in (SystemAct.SEARCH, SystemAct.BOOK)]
 # Doubt never arises in logs, and the mask has its own rule for it.
+# What the system just said is left out too. In logs it stands in for the state, but an agent can say anything, and
+# would learn to unlock acts with a false `notify_success`.
 _UNUSED = (Status.EXISTS, Status.DOUBTFUL, Status.LOST, Status.UNCLEAR)
 
 
@@ -29,7 +33,9 @@ def learn_pooled(corpus: Corpus, steps: Steps, speaker: Speaker, config: Pooled)
     usable = [
         s
         for s in range(len(STATUS_NAMES))
-        if s not in _UNUSED and (config.cumulative or ".ever." not in STATUS_NAMES[s])
+        if s not in _UNUSED
+        and (speaker == "user" or s not in _MESSAGE)
+        and (config.cumulative or ".ever." not in STATUS_NAMES[s])
     ]
     flags, slotted = ([status for status in kind if status in usable] for kind in (FLAGS, SLOT_STATUSES))
 

@@ -81,8 +81,9 @@ def to_mask(status: Array, verdicts: Array) -> None:
         verdicts[Kind.CAN, SystemAct.CONFIRM] |= inputs & (status[Status.FILLED] | status[Status.HAS_DEFAULT])
         verdicts[Kind.CAN, SystemAct.REQUEST] |= status[Status.DOUBTFUL] | status[Status.MISSING]
         verdicts[Kind.CAN, SystemAct.REQ_MORE] |= status[Status.UNCLEAR]
-        for act in range(N_SYSTEM_ACTS):
-            verdicts[Kind.SHOULD, act] = 0
+        # A forced call would swallow the repair. A forced offer or answer can go with it.
+        verdicts[Kind.SHOULD, SystemAct.SEARCH] = verdicts[Kind.SHOULD, SystemAct.BOOK] = 0
+        verdicts[Kind.SHOULD, SystemAct.CONFIRM] = verdicts[Kind.SHOULD, SystemAct.REQUEST] = 0
     anything = 0
     for act in range(N_SYSTEM_ACTS):
         verdicts[Kind.CAN, act] &= ~verdicts[Kind.NEVER, act]

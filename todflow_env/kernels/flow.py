@@ -1,6 +1,6 @@
 """What the graph does around each step: it masks the action before, and shapes the reward after."""
 
-from todflow_env.kernels.conditions import N_KINDS, Conditions, Kind, evaluate, existing, to_mask
+from todflow_env.kernels.conditions import N_KINDS, Conditions, Kind, evaluate, existing, in_doubt, to_mask
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS, SystemAct
 from todflow_sim.engine.bits import members, size
 from todflow_sim.engine.jit import kernel, rule
@@ -10,15 +10,18 @@ from todflow_sim.engine.statuses import N_STATUSES
 from todflow_sim.engine.system import count_acts, pack
 
 OFF, ON, FREE = 0, 1, 2
+DITHERING = 2  # in violations
 
 FLOW = record(
     service=INT,
     violations=INT,  # in the latest step
     total_violations=INT,
+    dithered=FLAG,  # the latest step did not make the call that was due
     milestones=INT,
     potential=REAL,
     progress_reward=REAL,
     violation_reward=REAL,
+    call_due=FLAG,  # the graph would force a call, but for a doubt
     verdicts=(SET, (N_KINDS, N_SYSTEM_ACTS)),
     reached=(SET, (N_STATUSES,)),
 )
@@ -41,12 +44,15 @@ def constrain(services: Array, states: Array, flows: Array, rows: Array, guidanc
             booking = services[state.call.service].intents[state.call.intent].transactional
             for act in range(N_SYSTEM_ACTS):
                 acts[act] = act == (SystemAct.BOOK if booking else SystemAct.SEARCH)
-        flow.violations = 0
+        flow.violations, idle = 0, guidance[0].has_graph
         for act in range(N_SYSTEM_ACTS if guidance[0].has_graph else 0):
             lawful = (acts[act] | verdicts[Kind.SHOULD, act]) & verdicts[Kind.CAN, act]
             flow.violations += size(lawful ^ acts[act])
+            idle &= lawful == 0
             if guidance[0].enforced:
                 acts[act] = lawful if state.scripted == Script.NONE else acts[act] & ~verdicts[Kind.NEVER, act]
+        flow.dithered = flow.call_due and acts[SystemAct.SEARCH] | acts[SystemAct.BOOK] == 0
+        flow.violations += idle  # or silence would be the surest way to keep to a graph
         if state.scripted == Script.CALL and count_acts(acts) == 0:
             state.scripted = Script.NONE
 
@@ -69,6 +75,8 @@ def guide(
         frame = state.frames[state.active]
         if guidance[0].has_graph:
             evaluate(conditions, frame.service, frame.status, flow.verdicts)
+            should = flow.verdicts[Kind.SHOULD]
+            flow.call_due = in_doubt(frame.status) and should[SystemAct.SEARCH] | should[SystemAct.BOOK] != 0
             to_mask(frame.status, flow.verdicts)
         _write_mask(frame.status, flow, guidance[0].shown, masks[row])
         _shape(state, flow, milestones, guidance[0])
@@ -95,7 +103,7 @@ def _shape(state: Record, flow: Record, milestones: Array, guidance: Record) -> 
     """
     frame, starting = state.frames[state.active], state.steps == 0
     if starting:
-        flow.violations = flow.total_violations = flow.milestones = 0
+        flow.violations = flow.dithered = flow.total_violations = flow.milestones = 0
         flow.potential = 0.0
     for status in milestones:
         if starting or frame.service != flow.service:
@@ -107,5 +115,7 @@ def _shape(state: Record, flow: Record, milestones: Array, guidance: Record) -> 
     potential = guidance.potential * flow.milestones if state.ending == Ending.ONGOING else 0.0
     flow.progress_reward = guidance.discount * potential - flow.potential
     flow.potential = potential
-    flow.violation_reward = -guidance.violation * flow.violations
+    # With no mask to move it on, a learner would find that checking and asking again for ever breaks no rule.
+    dithering = DITHERING if flow.dithered and not guidance.shown else 0
+    flow.violation_reward = -guidance.violation * (flow.violations + dithering)
     flow.total_violations += flow.violations

@@ -22,6 +22,8 @@ class PPOConfig(Struct, frozen=True, forbid_unknown_fields=True):
     gae_lambda: Share = 0.8
     clip_range: Weight = 0.3
     ent_coef: Weight = 0.002
+    barrier: bool = False
+    """Explore with a log barrier in place of the entropy. It suits shaping without a mask."""
 
 
 class A2CConfig(Struct, frozen=True, forbid_unknown_fields=True):

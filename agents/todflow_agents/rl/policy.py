@@ -101,6 +101,17 @@ class MaskedBernoulli(MaskableDistribution):
         return actions, self.log_prob(actions)
 
 
+class RestlessBernoulli(MaskedBernoulli):
+    """Has PPO keep up a log barrier in place of the entropy.
+
+    Most acts are wrong most of the time, so under a penalty a learner turns them all but off before it meets the few
+    states that need them. The entropy's pull fades as a probability nears 0, and the barrier's does not.
+    """
+
+    def entropy(self) -> Tensor:
+        return ((self.logits / 2 - functional.softplus(self.logits)) * self.free).sum(dim=1)
+
+
 class SlotPolicy(MaskableActorCriticPolicy):
     """For MaskablePPO: `MaskablePPO(SlotPolicy, env)`."""
 
@@ -111,13 +122,14 @@ class SlotPolicy(MaskableActorCriticPolicy):
         lr_schedule: Schedule,
         width: int = NetworkConfig().width,
         slot_width: int = NetworkConfig().slot_width,
+        barrier: bool = False,
     ) -> None:
-        self.widths = width, slot_width
+        self.widths, self.barrier = (width, slot_width), barrier
         super().__init__(observation_space, action_space, lr_schedule, optimizer_kwargs={"eps": 1e-5, "fused": True})
 
     def _build_mlp_extractor(self) -> None:
         self.mlp_extractor = SlotNetwork(*self.widths)  # type: ignore[assignment]
-        self.action_dist = MaskedBernoulli()
+        self.action_dist = RestlessBernoulli() if self.barrier else MaskedBernoulli()
 
     def _build(self, lr_schedule: Schedule) -> None:
         super()._build(lr_schedule)

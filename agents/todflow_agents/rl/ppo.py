@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from msgspec.structs import asdict
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
@@ -50,7 +51,7 @@ class OnPolicy:
             clip_range=ppo.clip_range,
             ent_coef=ppo.ent_coef,
             stats_window_size=1000,
-            policy_kwargs={"width": config.network.width, "slot_width": config.network.slot_width},
+            policy_kwargs=asdict(config.network) | {"barrier": ppo.barrier},
             seed=config.seed,
             device="cpu",  # the network is too small to repay the copying to a GPU
             **update,

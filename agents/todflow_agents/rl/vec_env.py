@@ -93,6 +93,9 @@ class EarlyCosts(DialogueVecEnv):
     The environment settles all costs on the last step, from where a learner can hardly trace a needless act. Costs
     are only ever paid on a success, so the charge grows with the recent success rate: at full weight from the
     start, it would teach silence before the way to succeed was found.
+
+    The penalty for violations is centred on the batch's mean. Otherwise the quickest way to stop paying it would be
+    to drive the user away.
     """
 
     MEMORY = 2000  # episodes
@@ -110,4 +113,5 @@ class EarlyCosts(DialogueVecEnv):
         self._costs, self._charged = costs * ~out.ended, charged * ~out.ended
         outcomes = self.batch.succeeded()[out.ended]
         self._success_rate += (outcomes - self._success_rate).sum() / max(self.MEMORY, len(outcomes))
-        return out.rewards - charge + charged * out.ended
+        usual_penalty = self.batch.flows["violation_reward"].mean()
+        return out.rewards - usual_penalty - charge + charged * out.ended
