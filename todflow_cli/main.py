@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from todflow_cli.grammar import agents, data, graph, logs
+from todflow_cli.grammar import agents, data, graph, logs, study
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -14,6 +14,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("todflow-env"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     agents.add_commands(commands)
+    study.add_commands(commands)
     logs.add_commands(commands)
     graphs = commands.add_parser("graph", help="Learn and inspect TOD-Flow graphs.")
     graph.add_commands(graphs.add_subparsers(required=True, metavar="COMMAND"))

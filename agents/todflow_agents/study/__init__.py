@@ -1,0 +1,1 @@
+"""Studies: sweeps over settings and seeds, and the reports that compare agents."""
