@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import cycle
 from math import ceil
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import matplotlib
@@ -51,11 +52,12 @@ def draw_curves(study: Study, metric: str, path: Path) -> None:
     columns = 2 if len(study) == 4 else min(len(study), 3)
     rows, styles = ceil(len(study) / columns), dict(_styles(study))
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(max(4.4 * columns, 6) + 2, 3.1 * rows + 0.9), dpi=160, layout="constrained")
+        figure = Figure(figsize=(max(4.4 * columns, 6) + 2, 3.1 * rows + 0.9), dpi=160)
+        figure.set_layout_engine("constrained", wspace=0.05, hspace=0.05, w_pad=0.1, h_pad=0.06)
         panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
         handles: dict[str, Any] = {}
         for axes, (name, world) in zip(panels, study.items(), strict=False):
-            axes.set_title(name, loc="left", fontweight="bold", fontsize=11)
+            axes.set_title(fill(name, 44), loc="left", fontweight="bold", fontsize=11)
             handles |= _draw_world(axes, world, metric, styles)
         for axes in panels[len(study) :]:
             axes.remove()
@@ -64,9 +66,8 @@ def draw_curves(study: Study, metric: str, path: Path) -> None:
         figure.supylabel(f"{metric.capitalize()} on the tune split", fontsize=10.5)
         figure.supxlabel("Environment steps. Lines are means over seeds, and bands their range.", fontsize=10.5)
         names = [name for name in styles if name in handles]
-        figure.legend(
-            [handles[name] for name in names], names, loc="outside right center", frameon=False, handlelength=3
-        )
+        lines, labels = [handles[name] for name in names], [fill(name, 28) for name in names]
+        figure.legend(lines, labels, loc="outside right center", frameon=False, handlelength=3)
         with atomic(path) as scratch:
             figure.savefig(scratch)
 
@@ -92,6 +93,7 @@ def _draw_world(axes: Axes, world: World, metric: str, styles: dict[str, dict[st
     # Logarithmic from the first check on, with a short linear stretch that shows the untrained policy at 0.
     axes.set_xscale("symlog", linthresh=first, linscale=0.2)
     axes.set_xlim(0, last)
+    axes.minorticks_off()
     multiples = (1,) if last / first > 1000 else (1, 3) if last / first > 30 else (1, 2, 5)
     ticks = [multiple * 10**power for power in range(12) for multiple in multiples]
     axes.xaxis.set_major_locator(FixedLocator([0, *([tick for tick in ticks if first <= tick <= last] or [last])]))
@@ -119,7 +121,7 @@ def write_boards(study: Study, folder: Path) -> None:
 
 
 def _tags(group: str, metric: str) -> list[str]:
-    # The first is read as a regular expression, so it must not be the start of the others.
+    # The bounds are a group of their own, out of the way of the means.
     return [f"{group}/{metric}", f"{group}_range/{metric}_low", f"{group}_range/{metric}_high"]
 
 

@@ -42,15 +42,16 @@ def measure(name: str, settings: dict[str, Any], trials: int, on_tune: bool, see
         failures,
     )
     if on_tune:
-        summary = summarise(play(agent, evaluation_batch(keywords | {"split": "tune"}, "all"), "all", seed))
+        tuning = evaluation_batch(keywords | {"split": "tune"}, "all")
+        assert tuning.goals is not None
+        summary = summarise(play(agent, tuning, trials * len(tuning.goals.playable), seed))
         measurement.tune = {metric: summary[metric] for metric in ("success", "return")}
     if (run := run_of(name)) and run.results_path.exists():
         training = read(run.results_path, _Training)
         measurement.steps = training.steps
-        if on_tune and training.curve and _trained_in(run, keywords):
-            checks = [point for point in training.curve if point["steps"] < training.steps]
-            points = [*checks, {"steps": training.steps, **measurement.tune}]
-            measurement.curve = [{key: point[key] for key in ("steps", *measurement.tune)} for point in points]
+        if on_tune and _trained_in(run, keywords):
+            checks = (point for point in training.curve if "return" in point)  # DLGNet-Task's hold only a loss
+            measurement.curve = [{key: point[key] for key in ("steps", "success", "return")} for point in checks]
     return measurement
 
 

@@ -11,6 +11,7 @@ from todflow_agents.config import TrainConfig
 from todflow_agents.evaluation import evaluation_batch, settings_for
 from todflow_agents.options import split_options
 from todflow_agents.registry import NAMED, load_agent, run_of
+from todflow_agents.rl.config import default_steps
 from todflow_agents.study.grid import WORLD, Cell, Settings, SweepConfig, cells
 from todflow_agents.study.records import Job, slug
 from todflow_env import VERSION
@@ -19,6 +20,9 @@ from todflow_env.config import EnvConfig, convert, split_keywords
 from todflow_sim.errors import InputError
 from todflow_sim.loading import READERS
 from todflow_sim.storage import digest, read_bytes
+
+_OWN_SECTIONS = {"a2c", "dqn", "dlgnet"}
+"""Settings that only the agent of that name reads, so that a change to them repeats no other's runs."""
 
 
 def plan(settings: Settings, overrides: Settings | None = None) -> list[Job]:
@@ -66,13 +70,16 @@ def _check_grid(grid: list[Cell], shared_data: bool) -> None:
 
 def _arm(cell: Cell, sweep: SweepConfig, seeds: list[int]) -> Iterator[Job]:
     config = convert(cell.settings, TrainConfig)
+    if config.steps is None and config.agent != "dlgnet":
+        config = msgspec.structs.replace(config, steps=default_steps(masked=config.mask != "none"))
     batch = DialogueBatch(msgspec.structs.replace(config, split=None), 1)
     world = {name: getattr(config, name) for name in WORLD} | {"mask": "none"}
     for split in (config.split, *["tune"] * bool(config.checks)):
         evaluation_batch(world | {"split": split}, 1)
     for seed in seeds:
         settings = _spelled_out(config) | {"seed": seed}
-        folder = _folder(cell, f"seed-{seed}", settings, batch)
+        used = {key: value for key, value in settings.items() if key not in _OWN_SECTIONS - {config.agent}}
+        folder = _folder(cell, f"seed-{seed}", used, batch)
         yield Job(cell.world, cell.arm, None, settings, sweep.trials, bool(config.checks), folder)
 
 
@@ -90,7 +97,7 @@ def _baseline(cell: Cell, sweep: SweepConfig, on_tune: bool) -> Job:
     folder = _folder(
         cell, "untrained", settings, batch, read_bytes(run.weights_path) if run else cell.agent, str(on_tune)
     )
-    agent = str(run.folder.resolve()) if run else cell.agent
+    agent = str(Path(cell.agent).resolve()) if run else cell.agent
     return Job(cell.world, cell.arm, agent, settings, sweep.trials, on_tune, folder)
 
 

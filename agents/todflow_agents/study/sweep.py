@@ -53,7 +53,7 @@ def error_path(job: Job, sweep: Path) -> Path:
 
 
 def _run(jobs: list[Job], folder: Path, at_once: int | None, ray: str | None) -> Generator[tuple[Job, str]]:
-    if ray is None:
+    if not ray:
         return run_locally(jobs, folder, at_once or cpu_count())
     try:
         from todflow_agents.study.cluster import run_on_ray

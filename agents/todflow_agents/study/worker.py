@@ -37,8 +37,10 @@ def work(job: Job, folder: Path) -> str:
 def _train(config: TrainConfig, folder: Path) -> None:
     from todflow_agents.training import train  # imports torch
 
-    shutil.rmtree(folder, ignore_errors=True)  # what an interrupted run left
-    train(config, folder)
+    resume = (folder / "checkpoint.safetensors").exists()
+    if not resume:
+        shutil.rmtree(folder, ignore_errors=True)  # what a run left that stopped before its first checkpoint
+    train(config, folder, resume=resume)
 
 
 def _serve(sweep: Path) -> None:
