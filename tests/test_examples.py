@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from todflow_cli.main import main
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 CLAIMS = {
     "custom_agent": lambda found: found("success")[1] > 0.95,
@@ -22,3 +24,8 @@ def test_example(path, capsys, tmp_path, monkeypatch):
     runpy.run_path(str(path), run_name="__main__")
     printed = capsys.readouterr().out
     assert CLAIMS[path.stem](lambda name: list(map(float, re.findall(rf"{name}: (-?[\d.]+)", printed)))), printed
+
+
+def test_the_example_sweep_is_valid(capsys, tmp_path):
+    assert main(["sweep", str(EXAMPLES / "sweep.yaml"), "--dry-run", "--out", str(tmp_path)]) == 0
+    assert "hard: no graph, seed 2" in capsys.readouterr().out

@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -145,7 +146,9 @@ def cluster(tmp_path_factory):
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     # Unless clusters are turned off, Ray replaces 127.0.0.1 by the machine's outward address.
     quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "HOME": str(home)}
-    environment = os.environ | {"TODFLOW_CACHE": str(cache_root())} | quiet
+    quiet["RAY_USAGE_STATS_REPORT_URL"] = "nowhere"  # or it would report that statistics are off
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+    environment = os.environ | {"TODFLOW_CACHE": str(cache_root())} | quiet | token
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = f"--head --block --node-ip-address=127.0.0.1 --port={port} --num-cpus=1 --num-gpus=0"

@@ -21,8 +21,8 @@ def run_on_ray(jobs: list[Job], sweep: Path, address: str, at_once: int | None) 
     """Yields each job as it ends, with its error if it failed. Closing it disconnects, which cancels the rest."""
     try:
         ray.init(address, runtime_env={"env_vars": ONE_THREAD}, logging_level=logging.WARNING, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"cannot reach Ray at {address}: {error}") from None
+    except (ConnectionError, RayError, ValueError) as error:
+        raise InputError(f"cannot use Ray at {address}: {error}") from None
     try:
         task = ray.remote(num_cpus=1)(_work)
         waiting, running = jobs[::-1], dict["ray.ObjectRef[tuple[str, Files]]", Job]()
