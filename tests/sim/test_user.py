@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+from todflow_sim.acts import action_names
 from todflow_sim.dialogue import Act, Goal, Link, Task, Turn
 from todflow_sim.engine.habits import Habit
 from todflow_sim.personas import PERSONAS, Persona, default_habits, estimate_habits
+from todflow_sim.policy import rule_policy
 from todflow_sim.sampling import sample_goals
 
 THAI = {"cuisine": "Thai"}
@@ -98,11 +100,23 @@ def test_leaves_a_silent_agent(table, demo):
     assert played.states["reward"][0] == 0
 
 
-def test_an_early_goodbye_is_only_a_needless_act(table, demo):
+def test_an_early_goodbye_is_only_needless(table, demo):
     played = table(demo, [Goal("goal", [find()])])
     played.say(Turn("system", [Act("goodbye")]))
     assert played.play().verdicts == ["success"]
-    assert played.states["needless"][0] == 1
+    assert played.states["needless"][0] == 2  # the act, and the turn that it wasted
+
+
+def test_silence_never_pays_as_well_as_the_right_words(table, demo):
+    def without(act):
+        kept = np.array([not name.startswith(act) for name in action_names(demo.n_slots)])
+        return lambda observations: rule_policy(observations) * kept
+
+    def reward(policy):
+        return table(demo, [Goal("goal", [find()])], user=Persona(reticence=1e9)).play(policy).states["reward"][0]
+
+    assert 0 < reward(without("request")) < reward(rule_policy)
+    assert 0 < reward(without("goodbye")) < reward(rule_policy)
 
 
 @pytest.mark.parametrize("persona", PERSONAS)

@@ -30,6 +30,7 @@ def needless_acts(world: World, state: Record) -> int:
     intent = world.services[agenda.service].intents[agenda.intent]
     under_way = not entry.settled and entry.result == Result.NOT_CALLED
     served = entry.settled and open_questions(world, agenda, agenda.task) == 0
+    timely = served and not (acts[SystemAct.OFFER] or status[USER_NOW + UserAct.GOODBYE])
     parting = agenda.closed and agenda.task + 1 >= agenda.n_tasks
     failed = (status[Status.FAILED] & status[Status.UNREPORTED]) or (agenda.reported and entry.result != Result.SUCCESS)
     fresh = status[SYSTEM_NOW + SystemAct.SEARCH] != 0 and frame.count > 0
@@ -44,16 +45,16 @@ def needless_acts(world: World, state: Record) -> int:
     needless = size(acts[SystemAct.REQUEST] & ~unsure)
     needless += size(acts[SystemAct.CONFIRM] & ~(unsure | status[Status.UNCONFIRMED]))
     needless += size(acts[SystemAct.INFORM] & ~(agenda.newly_answered | agenda.asked | agenda.newly_named))
-    needless += size(acts[SystemAct.OFFER] & ~(agenda.newly_named | agenda.newly_answered | proposed))
+    needless += size(acts[SystemAct.OFFER] & ~(agenda.newly_named | proposed))
     needless += acts[SystemAct.INFORM_COUNT] and not fresh
     needless += acts[SystemAct.ASK_SELECTION] and not (fresh and frame.count > 1)
     needless += acts[SystemAct.OFFER_INTENT] and not (entry.settled and frame.offered and not intent.transactional)
     needless += acts[SystemAct.NOTIFY_SUCCESS] and not (agenda.reported and entry.result == Result.SUCCESS)
     needless += acts[SystemAct.NOTIFY_FAILURE] and not failed
-    needless += acts[SystemAct.REQ_MORE] and not (served or frame.clarity < 1)
+    needless += acts[SystemAct.REQ_MORE] and not (timely or frame.clarity < 1)
     needless += acts[SystemAct.GOODBYE] and not parting
     needless += acts[SystemAct.WELCOME] and not status[USER_NOW + UserAct.THANK_YOU]
-    return needless + acts[SystemAct.GREET]
+    return needless + acts[SystemAct.GREET] + (count_acts(acts) == 0)  # silence is no cheaper than a wrong word
 
 
 @rule
@@ -73,3 +74,10 @@ def annoyance(world: World, state: Record) -> float:
     if acts[SystemAct.REQUEST] & agenda.wanted & ~agenda.unsaid:
         cost += ASKED_AGAIN
     return cost
+
+
+@rule
+def feel_ignored(state: Record) -> None:
+    """A message that leaves the user to push on alone was itself needless, whatever it held."""
+    state.agenda.annoyance += IGNORED
+    state.needless += 1

@@ -16,7 +16,7 @@ from todflow_sim.engine.habits import (
 )
 from todflow_sim.engine.jit import rule
 from todflow_sim.engine.judge import accept_alternative, alternative_offered, open_questions, open_task, task_at
-from todflow_sim.engine.patience import IGNORED
+from todflow_sim.engine.patience import feel_ignored
 from todflow_sim.engine.records import NONE, Record, Result, World
 from todflow_sim.engine.statuses import Status
 from todflow_sim.engine.system import count_acts
@@ -152,7 +152,8 @@ def _pursue(world: World, state: Record, speech: Record) -> None:
     agenda, acts = state.agenda, state.message.acts
     intent, entry = _intent(world, agenda), agenda.ledger[agenda.task]
     if entry.settled:
-        agenda.annoyance += IGNORED if agenda.asked and not (agenda.newly_answered or agenda.reported) else 0.0
+        if agenda.asked and not (agenda.newly_answered or agenda.reported):
+            feel_ignored(state)
         _ask(world, state, speech, False)
         return
     # Once the booking is made, only news of it matters.
@@ -171,7 +172,7 @@ def _pursue(world: World, state: Record, speech: Record) -> None:
     agenda.wavering &= ~corrections
     if count_acts(speech.acts) == 0 and not (corrections | requested):
         requested = _any_of(state, agenda.unsaid, state.logged[UserAct.INFORM])
-        agenda.annoyance += IGNORED
+        feel_ignored(state)
     _tell(agenda, speech, UserAct.INFORM, corrections | requested)
     if corrections | requested:
         _volunteer(world, state, speech, False)
