@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from todflow_cli.grammar.convlab import add_convlab_options
 from todflow_cli.grammar.options import AGENT_HELP, DATA, SETTINGS, command, configurable
 
 
@@ -26,6 +27,7 @@ def add_commands(commands: Any) -> None:
     evaluate.add_argument("--export", metavar="FILE", help="write the episodes: .jsonl, or .json in SGD's format")
     evaluate.add_argument("--tensorboard", metavar="DIR", help="write the results for TensorBoard")
     configurable(evaluate, "reward.step=0.02")
+    add_convlab_options(evaluate)
 
     play = (*DATA, "noise", "user", "mask", "graph", "rules", "seed")
     chat = command(commands, "chat", "chat:chat", "Talk to an agent, or take its place.", *play)
