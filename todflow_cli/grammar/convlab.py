@@ -18,5 +18,5 @@ def add_convlab_options(evaluate: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--convlab-data",
         metavar="PATH",
-        help="a folder or zip of ConvLab-3's repository. ConvLab unpickles its goal model, so use a copy that you trust",
+        help="a folder or zip of ConvLab-3's repository. Its goal model is a pickle, so use a copy that you trust",
     )

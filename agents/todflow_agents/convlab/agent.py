@@ -109,6 +109,9 @@ def _with_calls(message: set[str], seen: Features) -> set[str]:
         return {"search"}
     if "notify_success" in message and seen["agreed"].item():
         return {"book"}
-    if "notify_success" in message and seen["transactional"].item() and seen["failed"].item():
+    if not seen["transactional"].item():
+        return message
+    message = {name.replace("offer(", "inform(") for name in message}  # to name what is being booked offers nothing
+    if "notify_success" in message and seen["failed"].item():
         return message - {"notify_success", "inform(ref)"} | {"notify_failure"}
     return message
