@@ -14,9 +14,10 @@ from stable_baselines3.common.logger import Logger
 from todflow_agents import evaluate, summarise
 from todflow_agents.config import TrainConfig
 from todflow_agents.convlab import ConvLab
-from todflow_agents.rl.ppo import train_ppo
+from todflow_agents.rl.ppo import OnPolicy
 from todflow_env.batch import DialogueBatch
 
+POLICIES = ("rule", "tell-all")
 PPO_STEPS = 100_000
 
 
@@ -32,9 +33,9 @@ def cpu_rate(run, n_steps, repeats=3):
 def our_ppo(keywords):
     config = TrainConfig(**keywords)
     batch = DialogueBatch(config, config.ppo.n_envs)
-    train_ppo(batch, config, 1, Logger(None, []), lambda *_: None)  # pays for torch's lazy imports
+    learner = OnPolicy(batch, config, Logger(None, []))
     started = time.process_time()
-    _, steps = train_ppo(batch, config, PPO_STEPS, Logger(None, []), lambda *_: None)
+    steps = learner.learn(0, PPO_STEPS, lambda _: None)
     return steps / (time.process_time() - started)
 
 
@@ -47,8 +48,9 @@ def main():
     parser.set_defaults(corpus="multiwoz")
     parser.add_argument("--convlab-venv", default=".convlab")
     parser.add_argument("--convlab-data", required=True)
-    parser.add_argument("--dialogues", type=int, default=200, help="for each of ConvLab's policies")
-    parser.add_argument("--ppo-dialogues", type=int, default=30, help="for its PPO to train on; 0 leaves PPO out")
+    parser.add_argument("--dialogues", type=int, default=40, help="for each of ConvLab's policies")
+    parser.add_argument("--repeats", type=int, default=3, help="of ConvLab's measurements, of which the best counts")
+    parser.add_argument("--ppo-dialogues", type=int, default=10, help="for an epoch of its PPO; 0 leaves PPO out")
     parser.add_argument(
         "--save", type=lambda name: str(Path(name).absolute()), help="a .mdl file for its PPO's weights"
     )
@@ -56,15 +58,17 @@ def main():
     keywords, guest = corpus_keywords(arguments), (str(Path(__file__).resolve().with_name("peer_guest.py")),)
 
     with ConvLab(arguments.convlab_venv, arguments.convlab_data, guest) as convlab:
-        played = {name: convlab.ask("play", name=name, dialogues=arguments.dialogues) for name in ("rule", "tell-all")}
-        ppo = arguments.ppo_dialogues and convlab.ask("train", dialogues=arguments.ppo_dialogues, save=arguments.save)
-    rows = ([name, result["success"], result["return"]] for name, result in played.items())
+        repeats, n_trained = range(arguments.repeats), arguments.ppo_dialogues
+        played = [convlab.ask("play", name=name, dialogues=arguments.dialogues) for _ in repeats for name in POLICIES]
+        ppo = n_trained and max(convlab.ask("train", dialogues=n_trained, save=arguments.save) for _ in repeats)
+    rows = ([name, result["success"], result["return"]] for name, result in zip(POLICIES, played, strict=False))
     print_table(["in ConvLab, with no adapter", "strict success", "return"], rows)
 
     torch.set_num_threads(1)
     speed.best_rate = cpu_rate  # the same measurements, on a clock that other programs do not disturb
     single, batched = speed.single(keywords), speed.batched(1024, keywords)
-    alone, vectorised = played["tell-all"]["alone"], played["tell-all"]["vectorised"]
+    # Its speed depends on what the policy says, so it is credited with the better of the two.
+    alone, vectorised = (max(result[name] for result in played) for name in ("alone", "vectorised"))
     pairs = [
         ("its environment alone; our single one", alone, single),
         ("with its vectoriser and mask; our single one", vectorised, single),

@@ -1,5 +1,6 @@
 """ConvLab's side of peer.py, which runs this in ConvLab's environment."""
 
+import gc
 import queue
 import threading
 from collections import Counter
@@ -28,6 +29,7 @@ def start():
         def play(self, name, dialogues):
             """Resets are timed, and the policy is not, as on our side."""
             policy, vectoriser, totals = load_policy(name, ""), VectorBinary(use_masking=True), Counter()
+            gc.freeze()  # or it would be charged for the collector's walks over torch's objects
             for dialogue in range(dialogues):
                 self.seed(dialogue)
                 policy.init_session()
@@ -62,6 +64,7 @@ def start():
                 return batch
 
             train.sample = sample
+            gc.freeze()
             with timing(totals, "seconds"):
                 train.update(self.env, policy, dialogues, 0, 1)
             if save:
