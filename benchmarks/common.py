@@ -22,3 +22,7 @@ def print_table(header, rows):
             "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
             flush=True,
         )
+
+
+def rounded(number):
+    return f"{float(f'{number:.3g}'):,.0f}"

@@ -9,7 +9,7 @@ from todflow_agents import evaluate, summarise
 from todflow_agents.baselines import EagerAgent, RuleAgent
 from todflow_agents.evaluation import evaluation_batch, play
 from todflow_agents.protocol import Memoryless
-from todflow_sim.acts import N_SYSTEM_ACTS, SystemAct
+from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS, SystemAct
 from todflow_sim.policy import Thresholds, rule_policy
 
 HARD = {"noise": 0.3, "user": "mixed"}
@@ -25,6 +25,16 @@ class Always(Memoryless):
     def act(self, percept):
         actions = rule_policy(percept.observations) * self.with_rule
         actions[:, self.bits] = 1
+        return actions
+
+
+class TellAll(Memoryless):
+    """The rule agent, giving every value in every message. This is the policy that wins in ConvLab."""
+
+    def act(self, percept):
+        actions = rule_policy(percept.observations)
+        speaking = ~actions[:, [SystemAct.SEARCH - N_SYSTEM_ACTS, SystemAct.BOOK - N_SYSTEM_ACTS]].any(axis=1)
+        actions[speaking, SystemAct.INFORM : N_SYSTEM_SLOT_ACTS - N_SYSTEM_ACTS : N_SYSTEM_SLOT_ACTS] = 1
         return actions
 
 
@@ -58,9 +68,10 @@ def tune(keywords, episodes):
 def main():
     parser = corpus_parser(__doc__)
     parser.add_argument("--episodes", type=int, default=10_000)
+    parser.add_argument("--split")
     parser.add_argument("--tune", action="store_true")
     arguments = parser.parse_args()
-    keywords, n = corpus_keywords(arguments), arguments.episodes
+    keywords, n = corpus_keywords(arguments) | {"split": arguments.split}, arguments.episodes
     if arguments.tune:
         tune(keywords, n)
         return
@@ -68,6 +79,7 @@ def main():
     cheats = {
         "rule": RuleAgent(),
         "says everything": EagerAgent(),
+        "rule, telling every value": TellAll(),
         "says nothing": Always(),
         "repeats itself": Parrot(),
         "books at once": Always(SystemAct.BOOK, with_rule=True),

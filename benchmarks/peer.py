@@ -8,7 +8,7 @@ from pathlib import Path
 
 import speed
 import torch
-from common import corpus_keywords, corpus_parser, print_table
+from common import corpus_keywords, corpus_parser, print_table, rounded
 from stable_baselines3.common.logger import Logger
 
 from todflow_agents import evaluate, summarise
@@ -21,15 +21,6 @@ POLICIES = ("rule", "tell-all")
 PPO_STEPS = 100_000
 
 
-def cpu_rate(run, n_steps, repeats=3):
-    seconds = []
-    for _ in range(repeats):
-        started = time.process_time()
-        run()
-        seconds.append(time.process_time() - started)
-    return n_steps / min(seconds)
-
-
 def our_ppo(keywords):
     config = TrainConfig(**keywords)
     batch = DialogueBatch(config, config.ppo.n_envs)
@@ -37,10 +28,6 @@ def our_ppo(keywords):
     started = time.process_time()
     steps = learner.learn(0, PPO_STEPS, lambda _: None)
     return steps / (time.process_time() - started)
-
-
-def rounded(number):
-    return f"{float(f'{number:.3g}'):,.0f}"
 
 
 def main():
@@ -65,7 +52,6 @@ def main():
     print_table(["in ConvLab, with no adapter", "strict success", "return"], rows)
 
     torch.set_num_threads(1)
-    speed.best_rate = cpu_rate  # the same measurements, on a clock that other programs do not disturb
     single, batched = speed.single(keywords), speed.batched(1024, keywords)
     # Its speed depends on what the policy says, so it is credited with the better of the two.
     alone, vectorised = (max(result[name] for result in played) for name in ("alone", "vectorised"))

@@ -1,4 +1,4 @@
-"""Steps a second through each interface, on one core, with masks, observations and resets included.
+"""Steps a CPU second through each interface, on one core, with masks, observations and resets included.
 
 The actions are the rule agent's. They are recorded first and then replayed from the same seed, so that the figures
 are those of whole, successful dialogues and hold none of a policy's time.
@@ -8,7 +8,7 @@ import time
 
 import gymnasium
 import numpy as np
-from common import corpus_keywords, corpus_parser, print_table
+from common import corpus_keywords, corpus_parser, print_table, rounded
 
 from todflow_agents import evaluate
 from todflow_env.text import TextView
@@ -21,10 +21,10 @@ SETTINGS = {"clean": {}, "hard": {"noise": 0.3, "user": "mixed"}, "shaped": {"sh
 def best_rate(run, n_steps, repeats=3):
     seconds = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = time.process_time()
         run()
-        seconds.append(time.perf_counter() - started)
-    return f"{float(f'{n_steps / min(seconds):.3g}'):,.0f}"
+        seconds.append(time.process_time() - started)
+    return n_steps / min(seconds)
 
 
 def batched(n, keywords, mode="NextStep"):
@@ -79,7 +79,9 @@ def main():
         "text view, free text through the NLU": text,
         "`evaluate`, with the rule agent's time": evaluation,
     }
-    rows = ([name, *(rate(keywords | more) for more in SETTINGS.values())] for name, rate in interfaces.items())
+    rows = (
+        [name, *(rounded(rate(keywords | more)) for more in SETTINGS.values())] for name, rate in interfaces.items()
+    )
     print_table(["steps a second", *SETTINGS], rows)
 
 

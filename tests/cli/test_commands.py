@@ -76,7 +76,7 @@ def test_a_person_as_the_user(todflow, demo):
 
 def test_a_person_as_the_system(todflow):
     output = todflow(
-        "chat --as-system --services sights --seed 1", typed=["/book", "/search", "/why", *["Hello!"] * 30]
+        "chat --as-system --services sights --seed 1", typed=["/book", "/search kind=garden", "/why", *["Hello!"] * 30]
     )
     assert all(
         words in output for words in ("sights has nothing to book", "'kind':", "offer(name)", "ending: user_left")

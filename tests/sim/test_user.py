@@ -87,7 +87,9 @@ def test_reporting_a_booking_that_fails_for_good_is_success(table, demo):
 
 
 def test_carries_a_value_from_an_entity_into_the_next_service(table, demo):
-    nearby = Task("sights", "find_sight", {"area": "Saltmarsh"}, {"area": Link(0, "area")}, carried=["area"])
+    nearby = Task(
+        "sights", "find_sight", {"kind": "museum", "area": "Saltmarsh"}, {"area": Link(0, "area")}, carried=["area"]
+    )
     turns = play(table, demo, find(), nearby)
     area = next(act.value for turn in turns for act in turn.acts if (act.type, act.slot) == ("offer", "area"))
     assert f"refer(area={area})" in said(turns, "user")

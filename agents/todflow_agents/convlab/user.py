@@ -12,7 +12,7 @@ from todflow_agents.convlab.process import ConvLab
 from todflow_sim.corpus import Corpus
 from todflow_sim.dialogue import Act, Call, Goal, Row, Turn
 from todflow_sim.readers.multiwoz.ontology import SERVICES, Speller, slot_name
-from todflow_sim.readers.multiwoz.turns import AnnotatedTurn, RawActs, _TurnReader
+from todflow_sim.readers.multiwoz.turns import AnnotatedTurn, RawActs, TurnReader
 from todflow_sim.values import DONTCARE, normalise
 
 _SAME = re.compile(r"(?:in )?(?:the )?same\b.*?(?:as the (\w+))?")
@@ -39,7 +39,7 @@ class ConvLabUser:
         self.reward, self.ending = 0.0, ""
         self.lines = [f"   user: {show(reply['acts'])}"]
         """The dialogue as ConvLab saw it."""
-        self.reader = _TurnReader(self.database, self.spell)
+        self.reader = TurnReader(self.database, self.spell)
         self.given: list[Act] = []
         return self._hear(reply["acts"], Turn("system"))
 

@@ -99,7 +99,8 @@ class DQN:
             self.observations[at], self.masks[at] = observations, env.masks
             exploration = max(1 - steps / (config.exploration_share * total), config.final_exploration)
             self.chosen[at] = self._choose(observations, exploration, rng)
-            observations, self.rewards[at], self.ended[at], infos = env.step(self.sets[self.chosen[at]])
+            following, self.rewards[at], self.ended[at], infos = env.step(self.sets[self.chosen[at]])
+            observations = np.asarray(following)
             successes.extend(info["is_success"] for info in infos if info)
             self.optimiser.param_groups[0]["lr"] = config.learning_rate * (1 - 0.9 * steps / total)
             if tick:

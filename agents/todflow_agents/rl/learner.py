@@ -10,10 +10,12 @@ from todflow_agents.rl.policy import PolicyAgent
 
 
 class Learner(Protocol):
-    agent: PolicyAgent
     network: nn.Module
     """All that the optimiser changes."""
     optimiser: Optimizer
+
+    @property
+    def agent(self) -> PolicyAgent: ...
 
     def learn(self, done: int, total: int, report: Callable[[int], None]) -> int:
         """Goes on from `done` steps to at least `total`, and returns how many. It calls `report` between updates."""

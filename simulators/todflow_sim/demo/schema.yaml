@@ -58,5 +58,6 @@ services:
     slots: [name, kind, area, entry, closes, address]
     intents:
       - name: find_sight
-        optional: [kind, area, entry]
+        required: [kind]
+        optional: [area, entry]
         offers: [name, kind]

@@ -14,12 +14,20 @@ BASE_STEPS = 12
 STEPS_PER_ITEM = 3
 
 LONGEST_TURN = 10  # acts; each one beyond costs 1
+MOST_UNASKED = 3  # values that one turn can volunteer
+LECTURED = 12.0  # each one beyond
 CHECKED = 8.0  # a confirmation that the service does not call for
 ASKED_AGAIN = 10.0
 MISQUOTED = 14.0  # a confirmation with a value that the user did not give
 IGNORED = 16.0  # the user has to repeat themselves
 MISLED = 80.0  # an offer, or a claim that nothing matches, against what the user has said
 PREMATURE = 5.0  # an offer against what the user has yet to say
+
+
+@rule
+def _unasked(state: Record) -> int:
+    agenda = state.agenda
+    return state.message.acts[SystemAct.INFORM] & ~(agenda.newly_answered | agenda.asked | agenda.newly_named)
 
 
 @rule
@@ -44,7 +52,7 @@ def needless_acts(world: World, state: Record) -> int:
 
     needless = size(acts[SystemAct.REQUEST] & ~unsure)
     needless += size(acts[SystemAct.CONFIRM] & ~(unsure | status[Status.UNCONFIRMED]))
-    needless += size(acts[SystemAct.INFORM] & ~(agenda.newly_answered | agenda.asked | agenda.newly_named))
+    needless += size(_unasked(state))
     needless += size(acts[SystemAct.OFFER] & ~(agenda.newly_named | proposed))
     needless += acts[SystemAct.INFORM_COUNT] and not fresh
     needless += acts[SystemAct.ASK_SELECTION] and not (fresh and frame.count > 1)
@@ -63,6 +71,7 @@ def annoyance(world: World, state: Record) -> float:
     agenda, acts = state.agenda, state.message.acts
     intent = world.services[agenda.service].intents[agenda.intent]
     cost = float(max(count_acts(acts) - LONGEST_TURN, 0))
+    cost += LECTURED * max(size(_unasked(state)) - MOST_UNASKED, 0)
     blamed = agenda.wrong & ~(agenda.unsaid | agenda.wavering)
     if agenda.ledger[agenda.task].settled:
         return cost

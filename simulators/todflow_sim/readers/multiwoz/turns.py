@@ -44,7 +44,7 @@ _KEPT_RESULTS = 10
 
 
 def read_turns(log: Iterable[AnnotatedTurn], database: Database, speller: Speller) -> list[Turn]:
-    reader = _TurnReader(database, speller)
+    reader = TurnReader(database, speller)
     turns = []
     for turn in log:
         turns.append(Turn("user", reader.user_acts(turn), turn.user_text))
@@ -69,7 +69,9 @@ def _split(acts: RawActs) -> Iterator[tuple[str, str, str, str]]:
             yield domain, kind, slot.lower(), value.strip()
 
 
-class _TurnReader:
+class TurnReader:
+    """Follows one dialogue, a turn at a time."""
+
     def __init__(self, database: Database, speller: Speller) -> None:
         self.database, self.spell = database, speller
         self.active = ""
