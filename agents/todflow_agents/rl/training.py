@@ -70,7 +70,7 @@ class _Watch:
 
 
 def train(config: TrainConfig, folder: Path, progress: Progress | None = None, resume: bool = False) -> dict[str, Any]:
-    started = time.perf_counter()
+    started, cpu_started = time.perf_counter(), time.process_time()
     total = config.steps or default_steps(masked=config.mask != "none")
     config, run = replace(config, steps=total), Run.open(folder) if resume else None
     if run and run.results_path.exists():
@@ -120,6 +120,7 @@ def train(config: TrainConfig, folder: Path, progress: Progress | None = None, r
         "run": str(folder),
         "curve": watch.curve,
     }
+    results["cpu_seconds"] = time.process_time() - cpu_started
     write_json(run.results_path, results)
     watch.finish()
     return results
