@@ -1,24 +1,28 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
-INSTALLED := .venv/installed
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: install train test lint
 
-install: $(INSTALLED)
+install: .venv/installed
 
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(PIP) .
 	touch $@
 
-train: install
+.venv/installed-dev: .venv/installed
+	$(PIP) '.[dev]'
+	touch $@
+
+train: .venv/installed
 	$(BIN)/todflow train configs/demo.yaml
 
 # Set TODFLOW_TEST_DATA to a folder with sgd.zip and multiwoz/ to include the tests on real data.
-test: install
+test: .venv/installed-dev
 	$(BIN)/pytest
 
-lint: install
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -66,7 +66,7 @@ def _start_convlab(arguments: Namespace, given: dict[str, Any]) -> AbstractConte
 
 
 def evaluate(arguments: Namespace) -> None:
-    options, given = split_options(gather(arguments))
+    options, given = split_options(gather(arguments, "ranking"))
     if arguments.export and len(arguments.agents) > 1:
         raise InputError("--export takes one agent's episodes")
     if arguments.export:

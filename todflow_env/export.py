@@ -61,8 +61,8 @@ def read_episodes(path: str | Path, corpus: Corpus) -> list[Dialogue]:
         tables = Tables({name: corpus.table(name) for name in services}, grows=False)
         logs = read_logs(read(path, list[RawDialogue]), services, str(path))
         return [Dialogue(goal_from_log(id_, turns, services, tables), turns) for id_, turns in logs.items()]
-    numbered = enumerate(read_text(path).split("\n"), start=1)
-    lines = [decode(line.encode(), _Line, f"{path}, line {number}") for number, line in numbered if line.strip()]
+    numbered = enumerate(read_text(path).encode().splitlines(), start=1)
+    lines = [decode(line, _Line, f"{path}, line {number}") for number, line in numbered if line.strip()]
     if newest := max((line.version for line in lines if line.version > FORMAT_VERSION), default=0):
         raise InputError(f"{path} is of version {newest}; this release reads {FORMAT_VERSION}")
     return [Dialogue(line.goal, line.turns) for line in lines]

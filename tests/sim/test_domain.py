@@ -42,6 +42,7 @@ def folder(tmp_path):
         CSV.encode(),
         CSV.encode("utf-8-sig"),
         CSV.encode("utf-16"),
+        CSV.replace("Bean", "\x1b[32mBean\x1b[0m\0").encode(),
         CSV.encode("cp1252"),
         CSV.replace("\n", "\r\n").encode(),
         CSV.replace(",", ";").encode(),
@@ -54,6 +55,13 @@ def folder(tmp_path):
 def test_a_table_reads_the_same_however_it_was_saved(folder, data):
     (folder / "cafes.csv").write_bytes(data)
     assert read_table(folder / "cafes.csv", Domain(folder).services[0]) == ROWS
+
+
+def test_a_total_under_the_table_is_refused(folder):
+    (folder / "schema.yaml").write_text(SCHEMA.replace("optional: [opens]", "offers: [name, opens]"))
+    (folder / "cafes.csv").write_text(CSV + "Total,3\n", "utf-8")
+    with pytest.raises(InputError, match="row 4 has no 'opens'"):
+        load_corpus(folder)
 
 
 def test_json_and_sqlite_tables(folder):

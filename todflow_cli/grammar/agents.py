@@ -3,6 +3,7 @@
 from typing import Any
 
 from todflow_cli.grammar.convlab import add_convlab_options
+from todflow_cli.grammar.logs import RANKINGS
 from todflow_cli.grammar.options import AGENT_HELP, DATA, SETTINGS, command, configurable
 
 
@@ -27,6 +28,7 @@ def add_commands(commands: Any) -> None:
     evaluate.add_argument("--show", type=int, default=0, metavar="N", help="print N dialogues, failures first")
     evaluate.add_argument("--export", metavar="FILE", help="write the episodes: .jsonl, or .json in SGD's format")
     evaluate.add_argument("--tensorboard", metavar="DIR", help="write the results for TensorBoard")
+    evaluate.add_argument("--ranking", choices=RANKINGS, help="choose among an agent's candidates by the graph")
     configurable(evaluate, "reward.step=0.02")
     add_convlab_options(evaluate)
 

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import math
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
@@ -19,6 +21,7 @@ from todflow_sim.values import DONTCARE, magnitude, normalise
 MAX_ROWS = 2_000_000
 SUFFIXES = (".csv", ".tsv", ".json", ".sqlite", ".sqlite3", ".db")
 _HEADER_LINES = 20  # how far down a header is looked for, below titles and notes
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
 
 Cell = str | int | float | bool | None
 
@@ -91,7 +94,8 @@ def _rows(path: Path, service: Service, header: Sequence[str], lines: Iterable[S
         if any(line[len(header) :]):
             raise InputError(f"{path}: row {number} has {len(line)} cells under a header of {len(header)}")
         cells = ((slot, line[index]) for index, slot in columns if index < len(line) and line[index] is not None)
-        if row := {slot: value for slot, cell in cells if (value := " ".join(str(cell).split()))}:
+        if row := {slot: value for slot, cell in cells if (value := _text(cell))}:
+            _check_offerable(path, service, row, number)
             rows.append(row)
         if len(rows) > MAX_ROWS:
             raise InputError(f"{path} has more than {MAX_ROWS:,} rows")
@@ -101,10 +105,24 @@ def _rows(path: Path, service: Service, header: Sequence[str], lines: Iterable[S
     return rows
 
 
+def _text(cell: Cell) -> str:
+    whole = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+    return " ".join(_CONTROLS.sub(" ", unicodedata.normalize("NFC", str(whole))).split())
+
+
+def _check_offerable(path: Path, service: Service, row: Row, number: int) -> None:
+    """A row that no search could present is most likely a note or a total."""
+    lacking = [[slot for slot in one.offers if slot not in row] for one in service.intents if not one.transactional]
+    if lacking and all(lacking):
+        raise InputError(
+            f"{path}: row {number} has no {lacking[0][0]!r}, so it cannot be offered. Fill it in or remove it."
+        )
+
+
 def _check_order(path: Path, service: Service, rows: list[Row]) -> None:
     for slot in (slot for slot in service.slots if slot.match in ("at_least", "at_most")):
         for value in dict.fromkeys(row.get(slot.name, DONTCARE) for row in rows):
-            if value != DONTCARE and magnitude(value) != magnitude(value):
+            if value != DONTCARE and math.isnan(magnitude(value)):
                 raise InputError(
                     f"{path}: {slot.name} is compared by order, and {value!r} is not a number such as 12.5, "
                     "a time such as 09:30 or a date such as 2025-03-01"
