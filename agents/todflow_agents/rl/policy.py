@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from todflow_agents.protocol import Memoryless, Percept
-from todflow_agents.rl.config import PPOConfig
+from todflow_agents.rl.config import NetworkConfig
 from todflow_env.batch import FREE, ON
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS
 from todflow_sim.engine.records import Array
@@ -101,6 +101,17 @@ class MaskedBernoulli(MaskableDistribution):
         return actions, self.log_prob(actions)
 
 
+class RestlessBernoulli(MaskedBernoulli):
+    """Has PPO keep up a log barrier in place of the entropy.
+
+    Most acts are wrong most of the time, so under a penalty a learner turns them all but off before it meets the few
+    states that need them. The entropy's pull fades as a probability nears 0, and the barrier's does not.
+    """
+
+    def entropy(self) -> Tensor:
+        return ((self.logits / 2 - functional.softplus(self.logits)) * self.free).sum(dim=1)
+
+
 class SlotPolicy(MaskableActorCriticPolicy):
     """For MaskablePPO: `MaskablePPO(SlotPolicy, env)`."""
 
@@ -109,15 +120,16 @@ class SlotPolicy(MaskableActorCriticPolicy):
         observation_space: spaces.Space[Any],
         action_space: spaces.Space[Any],
         lr_schedule: Schedule,
-        width: int = PPOConfig().width,
-        slot_width: int = PPOConfig().slot_width,
+        width: int = NetworkConfig().width,
+        slot_width: int = NetworkConfig().slot_width,
+        barrier: bool = False,
     ) -> None:
-        self.widths = width, slot_width
+        self.widths, self.barrier = (width, slot_width), barrier
         super().__init__(observation_space, action_space, lr_schedule, optimizer_kwargs={"eps": 1e-5, "fused": True})
 
     def _build_mlp_extractor(self) -> None:
         self.mlp_extractor = SlotNetwork(*self.widths)  # type: ignore[assignment]
-        self.action_dist = MaskedBernoulli()
+        self.action_dist = RestlessBernoulli() if self.barrier else MaskedBernoulli()
 
     def _build(self, lr_schedule: Schedule) -> None:
         super()._build(lr_schedule)
@@ -143,13 +155,19 @@ class PolicyAgent(Memoryless):
             save_file(self.network.state_dict(), scratch)
 
     @classmethod
-    def load(cls, path: Path, config: PPOConfig) -> "PolicyAgent":
-        network = SlotNetwork(config.width, config.slot_width)
+    def blank(cls, tensors: dict[str, Tensor], width: int, slot_width: int) -> Self:
+        """An agent whose network has the shape of some stored tensors."""
+        return cls(SlotNetwork(width, slot_width))
+
+    @classmethod
+    def load(cls, path: Path, config: NetworkConfig) -> Self:
         try:
-            network.load_state_dict(load_file(path))
-        except (SafetensorError, RuntimeError) as error:
+            tensors = load_file(path)
+            agent = cls.blank(tensors, config.width, config.slot_width)
+            agent.network.load_state_dict(tensors)
+        except (SafetensorError, KeyError, RuntimeError) as error:
             raise InputError(f"{path} is not the weights of this run's network: {error}") from None
-        return cls(network)
+        return agent
 
     @torch.no_grad()
     def logits(self, observations: Array) -> Array:

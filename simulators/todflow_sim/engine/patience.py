@@ -14,12 +14,20 @@ BASE_STEPS = 12
 STEPS_PER_ITEM = 3
 
 LONGEST_TURN = 10  # acts; each one beyond costs 1
+MOST_UNASKED = 3  # values that one turn can volunteer
+LECTURED = 12.0  # each one beyond
 CHECKED = 8.0  # a confirmation that the service does not call for
 ASKED_AGAIN = 10.0
 MISQUOTED = 14.0  # a confirmation with a value that the user did not give
 IGNORED = 16.0  # the user has to repeat themselves
 MISLED = 80.0  # an offer, or a claim that nothing matches, against what the user has said
 PREMATURE = 5.0  # an offer against what the user has yet to say
+
+
+@rule
+def _unasked(state: Record) -> int:
+    agenda = state.agenda
+    return state.message.acts[SystemAct.INFORM] & ~(agenda.newly_answered | agenda.asked | agenda.newly_named)
 
 
 @rule
@@ -30,6 +38,7 @@ def needless_acts(world: World, state: Record) -> int:
     intent = world.services[agenda.service].intents[agenda.intent]
     under_way = not entry.settled and entry.result == Result.NOT_CALLED
     served = entry.settled and open_questions(world, agenda, agenda.task) == 0
+    timely = served and not (acts[SystemAct.OFFER] or status[USER_NOW + UserAct.GOODBYE])
     parting = agenda.closed and agenda.task + 1 >= agenda.n_tasks
     failed = (status[Status.FAILED] & status[Status.UNREPORTED]) or (agenda.reported and entry.result != Result.SUCCESS)
     fresh = status[SYSTEM_NOW + SystemAct.SEARCH] != 0 and frame.count > 0
@@ -43,17 +52,17 @@ def needless_acts(world: World, state: Record) -> int:
 
     needless = size(acts[SystemAct.REQUEST] & ~unsure)
     needless += size(acts[SystemAct.CONFIRM] & ~(unsure | status[Status.UNCONFIRMED]))
-    needless += size(acts[SystemAct.INFORM] & ~(agenda.newly_answered | agenda.asked | agenda.newly_named))
-    needless += size(acts[SystemAct.OFFER] & ~(agenda.newly_named | agenda.newly_answered | proposed))
+    needless += size(_unasked(state))
+    needless += size(acts[SystemAct.OFFER] & ~(agenda.newly_named | proposed))
     needless += acts[SystemAct.INFORM_COUNT] and not fresh
     needless += acts[SystemAct.ASK_SELECTION] and not (fresh and frame.count > 1)
     needless += acts[SystemAct.OFFER_INTENT] and not (entry.settled and frame.offered and not intent.transactional)
     needless += acts[SystemAct.NOTIFY_SUCCESS] and not (agenda.reported and entry.result == Result.SUCCESS)
     needless += acts[SystemAct.NOTIFY_FAILURE] and not failed
-    needless += acts[SystemAct.REQ_MORE] and not (served or frame.clarity < 1)
+    needless += acts[SystemAct.REQ_MORE] and not (timely or frame.clarity < 1)
     needless += acts[SystemAct.GOODBYE] and not parting
     needless += acts[SystemAct.WELCOME] and not status[USER_NOW + UserAct.THANK_YOU]
-    return needless + acts[SystemAct.GREET]
+    return needless + acts[SystemAct.GREET] + (count_acts(acts) == 0)  # silence is no cheaper than a wrong word
 
 
 @rule
@@ -62,6 +71,7 @@ def annoyance(world: World, state: Record) -> float:
     agenda, acts = state.agenda, state.message.acts
     intent = world.services[agenda.service].intents[agenda.intent]
     cost = float(max(count_acts(acts) - LONGEST_TURN, 0))
+    cost += LECTURED * max(size(_unasked(state)) - MOST_UNASKED, 0)
     blamed = agenda.wrong & ~(agenda.unsaid | agenda.wavering)
     if agenda.ledger[agenda.task].settled:
         return cost
@@ -73,3 +83,10 @@ def annoyance(world: World, state: Record) -> float:
     if acts[SystemAct.REQUEST] & agenda.wanted & ~agenda.unsaid:
         cost += ASKED_AGAIN
     return cost
+
+
+@rule
+def feel_ignored(state: Record) -> None:
+    """A message that leaves the user to push on alone was itself needless, whatever it held."""
+    state.agenda.annoyance += IGNORED
+    state.needless += 1
