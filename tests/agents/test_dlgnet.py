@@ -227,7 +227,12 @@ def test_decoding_reads_the_tokens_that_training_showed(make, demo, conversation
 
 
 def offering(model, demo, advice):
-    given = {"intents": ["find_sight"], "entities": {}, "requestable": {}, "api_acts": ["search-execute"]}
+    given = {
+        "intents": ["find_sight"],
+        "entities": {"kind": "museum"},
+        "requestable": {},
+        "api_acts": ["search-execute"],
+    }
     decoder = TurnDecoder(model, Memory(demo), "", ["sights"], TINY.decoding, RNG, given)
     call = finish(model, decoder, decoder.understand())
     decoder.advice = advice

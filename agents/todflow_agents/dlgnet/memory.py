@@ -30,6 +30,7 @@ class Frame(Struct):
     """The entity under discussion."""
     offered: Row = {}
     offered_intent: str = ""
+    confirmed: frozenset[str] = frozenset()
     agreed: bool = False
     outcome: str = ""
     """Of the latest call, until the user changes what it was about."""
@@ -39,11 +40,16 @@ class Frame(Struct):
         return bool(self.intent and self.intent.transactional)
 
     @property
+    def unconfirmed(self) -> set[str]:
+        """The slots that the service wants read back before a booking, and that have not been."""
+        if not (self.intent and self.is_booking and self.service.confirms):
+            return set()
+        return {*self.intent.required, *self.intent.defaults} - self.confirmed
+
+    @property
     def cleared(self) -> bool:
         """Whether a booking needs no more confirming."""
-        return self.agreed or not (
-            self.service.confirms and self.intent and (self.intent.required or self.intent.defaults)
-        )
+        return self.agreed or not (self.unconfirmed or (self.service.confirms and self.confirmed))
 
     def call(self) -> Call | None:
         """The active intent's call, if the backend would take it."""
@@ -73,6 +79,7 @@ class Frame(Struct):
         over = self.outcome if intent.transactional else self.outcome == "failure"
         if intent != self.intent or over:
             self.intent, self.stale, self.agreed, self.outcome = intent, not intent.transactional, False, ""
+            self.confirmed = frozenset()
 
     def infer_intent(self, entities: Row) -> None:
         """For a user who names none: it stays, unless they give new values and another intent takes more of them."""
@@ -99,6 +106,7 @@ class Frame(Struct):
         self.offered = {name: held for name, held in self.offered.items() if name != slot}
         if value != before and self.intent and slot in self.intent.inputs:
             self.stale, self.agreed = not self.is_booking, False
+            self.confirmed -= {slot}
             self.outcome = self.outcome if self.outcome == "success" else ""
 
     def hear_call(self, call: Call, k: int) -> Results:
@@ -107,7 +115,7 @@ class Frame(Struct):
         if not self.is_booking:
             self.count, self.rows, self.focus, self.offered = call.count, rows, rows[0] if rows else {}, {}
             return Results("noerror" if call.count else "nooffer", call.count, rows[:k])
-        self.agreed = False
+        self.agreed, self.confirmed = False, frozenset()
         if call.outcome == "failure":
             return Results("nobook", 0, [])
         references = {slot.name: call.reference for slot in self.service.slots if slot.reference and call.reference}
@@ -187,6 +195,8 @@ class Memory:
         for act in acts:
             if act.type == "offer":
                 offered.setdefault(act.slot, act.value)
+            elif act.type == "confirm":
+                frame.confirmed |= {act.slot}
             elif act.type == "offer_intent":
                 frame.offered_intent = act.value
         if not offered:

@@ -19,9 +19,8 @@ from todflow_agents.dlgnet.learner import Learner
 from todflow_agents.dlgnet.model import Model
 from todflow_agents.dlgnet.ontology import Ontology
 from todflow_agents.evaluation import evaluation_batch, play, provenance
-from todflow_agents.runs import Run
+from todflow_agents.runs import Progress, Run
 from todflow_agents.summary import summarise
-from todflow_agents.training import Progress
 from todflow_env.config import EnvConfig
 from todflow_sim.corpus import Corpus
 from todflow_sim.errors import InputError

@@ -256,6 +256,10 @@ class TurnDecoder:
             move = yield from self._next_move(node, free, current, labels, 0.0 if acts else math.inf)
             if move is None and (owed := [move for move in free if move in advice.required]):
                 move = yield from self._next_move(node, owed, current, labels, advice.penalty)
+            # Consent to part of a booking is worth nothing, so a confirmation that is begun is finished.
+            if move is None and any(action == "confirm" for action, _ in acts):
+                rest = [move for move in free if move[0] == "confirm" and move[1] in frame.unconfirmed]
+                move = yield from self._next_move(node, rest, current, labels, math.inf)
             if move is None:
                 return list(acts.values())
             action, slot = move
