@@ -5,6 +5,7 @@ import pytest
 
 # The tests keep a cache of their own, which spares them compiling again on each run.
 os.environ.setdefault("TODFLOW_CACHE", str(Path(__file__).parents[1] / ".pytest_cache" / "todflow"))
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # so that a seeded training test has one outcome
 
 from todflow_sim.loading import load_corpus
 

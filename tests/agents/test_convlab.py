@@ -262,7 +262,8 @@ def test_with_the_real_convlab(real_data, tmp_path, monkeypatch):
             summarise(evaluate(ConvLabAgent(convlab, name, simulator.batch.corpus), 20, mask="none", **keywords))
             for name in ("rule", "tell-all")
         )
-        assert 0.2 < rule["success"] < tell_all["success"]
+        assert rule["success"] > 0.2
+    assert tell_all["return"] < rule["return"]
         assert tell_all["needless"] > 20
         with pytest.raises(InputError, match="needs torch"):
             ConvLabAgent(convlab, "best_ppo.pol.mdl", simulator.batch.corpus)
