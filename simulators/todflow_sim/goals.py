@@ -9,6 +9,7 @@ import numpy as np
 from todflow_sim.database import Database
 from todflow_sim.dialogue import Goal, Link, Outcome, Task
 from todflow_sim.engine.records import GOAL, MAX_TASKS, NONE, TASK, WISH, Array
+from todflow_sim.errors import InputError, unknown
 from todflow_sim.schema import Intent, Service
 from todflow_sim.values import DONTCARE, UNKNOWN, Vocabulary
 
@@ -19,7 +20,11 @@ def obstacle(goal: Goal, database: Database) -> str:
     """Why no agent could meet a goal, or "" if one can."""
     if not 0 < len(goal.tasks) <= MAX_TASKS:
         return f"more than {MAX_TASKS} tasks" if goal.tasks else "no task"
-    for task in goal.tasks:
+    for position, task in enumerate(goal.tasks):
+        if task.service not in database.services:
+            raise unknown("service", task.service, database.services)
+        if any(not 0 <= link.task < position for link in task.links.values()):
+            raise InputError(f"goal {goal.id}: a link of task {position} does not point at an earlier task")
         service = database.services[task.service]
         intent = service.intent(task.intent)
         if not set(task.asks) <= set(service.slot_names) or not task.constraints.keys() <= set(intent.inputs):
@@ -86,13 +91,17 @@ class _Compiler:
             if not follows:
                 state[task.service] |= on_offer.pop(task.service, {})
             first_wish = len(self.wishes)
+            # Where nothing is confirmed, an outdated value would be booked unless the user replaced it at once.
+            outdated = list(state[task.service]) if intent.transactional and not service.confirms else []
             untold = self._add_wishes(tasks, task, intent, state[task.service])
             if not intent.transactional and task.outcome == "success":
                 adopted = (
                     slot for slot in service.adopted_slots(intent) if task.constraints.get(slot, DONTCARE) == DONTCARE
                 )
                 on_offer[task.service] = {slot: Link(position, slot) for slot in adopted}
-            asks, carried = (sum(1 << slots[slot] for slot in set(names)) for names in (task.asks, task.carried))
+            asks, carried = (
+                sum(1 << slots[slot] for slot in set(names)) for names in (task.asks, task.carried + outdated)
+            )
             another = follows and not untold and not intent.transactional
             self.tasks.append(
                 (

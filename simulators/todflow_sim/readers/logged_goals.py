@@ -179,7 +179,19 @@ class _GoalReader:
             if task.outcome == "failure":
                 task.asks = []
             task.links = self._links(draft, drafts[:position])
+            if search.call.inferred:
+                task.links |= self._implied_links(task, [other.task for other in drafts[:position]])
         return [draft.task for draft in drafts]
+
+    def _implied_links(self, task: Task, earlier: Sequence[Task]) -> dict[str, Link]:
+        """People book what the last search found without always naming it, so a deduced call may lack the name."""
+        service = self.services[task.service]
+        for position, other in reversed(list(enumerate(earlier))):
+            if other.service == task.service and not (search := service.intent(other.intent)).transactional:
+                unnamed = set(service.adopted_slots(search)) - other.constraints.keys()
+                booked = service.intent(task.intent).required if other.outcome == "success" else ()
+                return {slot: Link(position, slot) for slot in booked if slot in unnamed}
+        return {}
 
     def _links(self, draft: _Draft, earlier: Sequence[_Draft]) -> dict[str, Link]:
         """Finds the constraints that repeat something the user learned from an entity they took."""

@@ -230,7 +230,7 @@ class TurnReader:
         if turn.booked is not None:
             for domain, receipts in turn.booked.items():
                 for receipt in receipts[self.n_booked[domain] :]:
-                    yield domain, {slot_name(domain, key) or key: value for key, value in receipt.items()}
+                    yield domain, {slot_name(domain, key) or key: str(value) for key, value in receipt.items()}
                 self.n_booked[domain] = max(self.n_booked[domain], len(receipts))
             return
         told = {act.slot: act.value for act in message if act.type == "inform" and act.service == self.active}
