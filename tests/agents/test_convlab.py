@@ -263,7 +263,7 @@ def test_with_the_real_convlab(real_data, tmp_path, monkeypatch):
             for name in ("rule", "tell-all")
         )
         assert rule["success"] > 0.2
-    assert tell_all["return"] < rule["return"]
+        assert tell_all["return"] < rule["return"]
         assert tell_all["needless"] > 20
         with pytest.raises(InputError, match="needs torch"):
             ConvLabAgent(convlab, "best_ppo.pol.mdl", simulator.batch.corpus)
