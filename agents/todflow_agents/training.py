@@ -6,8 +6,6 @@ from typing import Any
 from todflow_agents.config import TrainConfig
 from todflow_agents.runs import Progress, require_transformers
 
-__all__ = ["Progress", "train"]
-
 
 def train(config: TrainConfig, folder: Path, progress: Progress | None = None, resume: bool = False) -> dict[str, Any]:
     """Trains an agent into a new run folder, or with `resume` from its checkpoint, and returns the results."""

@@ -6,16 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from todflow_agents.checkpoints import restore_checkpoint, save_checkpoint
 from todflow_agents.dlgnet.config import DLGNetConfig, Source
 from todflow_agents.dlgnet.examples import IGNORED, Example, pad
 from todflow_agents.dlgnet.model import Model, has_bfloat16
 from todflow_sim.engine.records import Array
-from todflow_sim.errors import InputError
-from todflow_sim.storage import atomic
 
 WARMUP = 0.03  # of the steps
 DECAY = 0.1  # of the weights that Muon trains
@@ -109,26 +106,7 @@ class Learner:
         return float(np.exp(total / sum((targets != IGNORED).sum() for _, targets in batches)))
 
     def save(self, path: Path) -> None:
-        """The weights, the optimisers and the step go in one file, so that they always belong together."""
-        tensors = {f"weights/{name}": weight.data for name, weight in self.network.named_parameters()}
-        tensors["progress"] = torch.tensor([self.step, self.n_tokens])
-        for number, optimiser in enumerate(self.optimisers):
-            for index, state in optimiser.state_dict()["state"].items():
-                tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in state.items()}
-        with atomic(path) as scratch:
-            save_file(tensors, scratch)
+        save_checkpoint(path, self.network, self.optimisers, [self.step, self.n_tokens])
 
     def restore(self, path: Path) -> None:
-        try:
-            tensors = load_file(path)
-        except SafetensorError as error:
-            raise InputError(f"cannot read {path}: {error}") from None
-        self.step, self.n_tokens = tensors.pop("progress").tolist()
-        for name, weight in self.network.named_parameters():
-            weight.data.copy_(tensors.pop(f"weights/{name}"))
-        states = [optimiser.state_dict() for optimiser in self.optimisers]
-        for key, tensor in tensors.items():
-            number, index, name = key.split("/")
-            states[int(number)]["state"].setdefault(int(index), {})[name] = tensor
-        for optimiser, state in zip(self.optimisers, states, strict=True):
-            optimiser.load_state_dict(state)
+        self.step, self.n_tokens = restore_checkpoint(path, self.network, self.optimisers)
