@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -25,6 +26,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    # By default torch's threads spin while they wait, which stalls everything when another program has a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from todflow_sim.errors import InputError
 
     module, function = arguments.handler.split(":")

@@ -1,11 +1,13 @@
 """A reinforcement-learning run from start to finish: learn the graph, train, evaluate, and leave a run folder."""
 
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import torch
 from msgspec.structs import replace
 
 from todflow_agents.board import Board
@@ -69,6 +71,18 @@ class _Watch:
             path.unlink(missing_ok=True)
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The network is too small to gain from more, and threads that wait for a busy core slow it down many times."""
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(n_threads)
+
+
+@_one_thread()
 def train(config: TrainConfig, folder: Path, progress: Progress | None = None, resume: bool = False) -> dict[str, Any]:
     started, cpu_started = time.perf_counter(), time.process_time()
     total = config.steps or default_steps(masked=config.mask != "none")
