@@ -124,14 +124,19 @@ def test_a_folder_of_other_things_is_left_alone(tmp_path):
 @posix_only
 def test_ctrl_c_stops_the_workers_without_a_traceback(config):
     command = [*TODFLOW, "sweep", config(baselines=["troublesome:Hangs"], steps=10**9), "--jobs", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as sweep:
+    # Tests that were started in the background ignore Ctrl-C, and would hand that on.
+    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as sweep:
         try:
             wait_until(lambda: sweep.poll() is not None or (Path("started").exists() and Path("started").read_text()))
             with pytest.raises(InputError, match="another sweep is running"):
                 run_sweep([], Path("runs/small"))
         finally:
             os.killpg(sweep.pid, signal.SIGINT)
-        errors = sweep.communicate(timeout=60)[1]
+        try:
+            errors = sweep.communicate(timeout=60)[1]
+        finally:
+            sweep.kill()
     assert sweep.returncode == 130 and "Stopped" in errors and "Traceback" not in errors
     with pytest.raises(ProcessLookupError):
         os.kill(int(Path("started").read_text()), 0)
