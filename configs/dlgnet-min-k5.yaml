@@ -1,10 +1,10 @@
 # The paper's Table 5 and Table 6, at a small budget.
 agent: dlgnet
 corpus: multiwoz
-steps: 100
+steps: 600
 checks: 0
 dlgnet:
   preset: small
   simulated: 0.5
   layout: {variant: MIN, k: 5}
-  episodes: 2
+  episodes: 100

@@ -1,10 +1,10 @@
 # The paper's variant without templates. Compare with dlgnet-min-k1.yaml.
 agent: dlgnet
 corpus: multiwoz
-steps: 100
+steps: 600
 checks: 0
 dlgnet:
   preset: small
   simulated: 0.5
   layout: {variant: MIN, k: 1, template: false}
-  episodes: 2
+  episodes: 100
