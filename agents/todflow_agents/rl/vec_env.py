@@ -69,7 +69,7 @@ class DialogueVecEnv(VecEnv):
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Calls a method of this adapter that answers for every row, which is how MaskablePPO asks for masks."""
         answers = getattr(self, method_name)(*args, **kwargs)
-        return [answers[index] for index in self._get_indices(indices)]
+        return list(answers) if indices is None else [answers[index] for index in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
