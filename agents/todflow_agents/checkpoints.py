@@ -13,8 +13,13 @@ from todflow_sim.errors import InputError
 from todflow_sim.storage import atomic
 
 
+def _named_tensors(network: nn.Module) -> list[tuple[str, torch.Tensor]]:
+    """Unlike a state dict, this names tied weights once, as safetensors requires."""
+    return [*network.named_parameters(), *network.named_buffers()]
+
+
 def save_checkpoint(path: Path, network: nn.Module, optimisers: Sequence[Optimizer], counters: Sequence[int]) -> None:
-    tensors = {f"weights/{name}": weight.data for name, weight in network.named_parameters()}
+    tensors = {f"weights/{name}": weight.data for name, weight in _named_tensors(network)}
     tensors["progress"] = torch.tensor(counters)
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():
@@ -28,7 +33,7 @@ def restore_checkpoint(path: Path, network: nn.Module, optimisers: Sequence[Opti
     try:
         tensors = load_file(path)
         counters = tensors.pop("progress").tolist()
-        for name, weight in network.named_parameters():
+        for name, weight in _named_tensors(network):
             weight.data.copy_(tensors.pop(f"weights/{name}"))
     except (SafetensorError, KeyError, RuntimeError) as error:
         raise InputError(f"{path} is not a checkpoint of this run: {error}") from None

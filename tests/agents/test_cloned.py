@@ -7,7 +7,8 @@ from todflow_agents.cloned import best_threshold, imitate, load_cloned, logged_e
 from todflow_agents.options import ClonedConfig
 from todflow_agents.prediction import Benchmark
 from todflow_agents.protocol import Percept
-from todflow_agents.rl.policy import SlotNetwork
+from todflow_agents.rl.distribution import ActSets
+from todflow_agents.rl.network import SlotNetwork
 from todflow_env.bits import existing, unpack
 from todflow_env.config import EnvConfig
 
@@ -55,5 +56,9 @@ def test_the_threshold_is_the_best_on_the_tune_split(agent, demo):
 def test_the_ppo_network_can_be_cloned_too(demo):
     torch.manual_seed(0)
     examples, network = logged_examples(demo, demo.select("tune")), SlotNetwork(32, 16)
-    imitate(network, lambda observations, _: network.forward_actor(observations), examples, ClonedConfig(epochs=12))
-    assert ((network.forward_actor(examples.observations) > 0) == examples.actions).all(dim=1).float().mean() > 0.75
+
+    def logits(observations, _=None):
+        return ActSets().proba_distribution(network(observations)[0]).marginals()
+
+    imitate(network, logits, examples, ClonedConfig(epochs=12))
+    assert ((logits(examples.observations) > 0) == examples.actions).all(dim=1).float().mean() > 0.75

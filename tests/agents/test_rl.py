@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.distributions import MaskableBernoulliDistribution
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3 import PPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -12,12 +11,16 @@ from todflow_agents import evaluate, summarise
 from todflow_agents.config import TrainConfig
 from todflow_agents.protocol import Memoryless
 from todflow_agents.rl.config import PPOConfig
-from todflow_agents.rl.policy import MaskedBernoulli, SlotNetwork
-from todflow_agents.rl.vec_env import DialogueVecEnv, EarlyCosts
+from todflow_agents.rl.distribution import N_MOVES, ActSets
+from todflow_agents.rl.network import SlotNetwork
+from todflow_agents.rl.policy import SlotPolicy
+from todflow_agents.rl.signals import EarlyCosts, PrivilegedView
+from todflow_agents.rl.vec_env import DialogueVecEnv
 from todflow_agents.runs import Run
 from todflow_agents.training import train
-from todflow_env.batch import DialogueBatch, interleave
+from todflow_env.batch import FREE, ON, DialogueBatch, interleave
 from todflow_env.config import EnvConfig
+from todflow_sim.acts import action_names
 from todflow_sim.engine.statuses import N_GLOBAL_FEATURES, N_SLOT_FEATURES
 from todflow_sim.errors import InputError
 from todflow_sim.policy import rule_policy
@@ -25,26 +28,44 @@ from todflow_sim.policy import rule_policy
 DEMO = "todflow_env:TODFlow/Demo-v0"
 
 
-def test_the_one_tensor_distribution_equals_the_stock_one():
-    rng = np.random.default_rng(0)
-    logits, masks = torch.tensor(rng.normal(size=(16, 9)), dtype=torch.float32), rng.integers(0, 3, (16, 9))
-    ours = MaskedBernoulli().proba_distribution(logits)
-    stock = MaskableBernoulliDistribution(9).proba_distribution(torch.stack([logits * 0, logits], dim=-1).flatten(1))
-    for distribution in (ours, stock):
-        distribution.apply_masking(interleave(masks))
-    actions = ours.sample()
-    assert np.array_equal(actions.numpy()[masks < 2], masks[masks < 2])
-    assert torch.allclose(ours.log_prob(actions), stock.log_prob(actions.long()), atol=1e-5)
-    assert torch.allclose(ours.entropy(), stock.entropy(), atol=1e-5)
-    assert torch.equal(ours.mode().long(), stock.mode())
+def test_act_sets_are_drawn_as_often_as_their_likelihood_says_and_keep_to_the_mask():
+    torch.manual_seed(0)
+    names, n = action_names(2), 200_000
+    mask = np.zeros(len(names), np.int8)
+    mask[[names.index(name) for name in ("request(slot0)", "confirm(slot0)", "confirm(slot1)", "search", "greet")]] = (
+        FREE
+    )
+    mask[names.index("offer(slot1)")] = ON
+    distribution = ActSets().proba_distribution(torch.randn(len(names) + N_MOVES).repeat(n, 1))
+    distribution.apply_masking(interleave(np.tile(mask, (n, 1))))
+    actions = distribution.sample()
+    drawn, first, counts = np.unique(actions.numpy() @ 2.0 ** np.arange(len(names)), True, return_counts=True)
+    assert (actions.numpy()[:, mask != FREE] == mask[mask != FREE]).all()
+    assert (
+        len(drawn) == (1 + 1 + 3 + 1) * 2
+    )  # no move, a request, some confirmations or a search; with or without a greeting
+    assert distribution.log_prob(actions).exp()[first].numpy() == pytest.approx(counts / n, abs=0.005)
+    assert distribution.marginals()[0].sigmoid().numpy() == pytest.approx(actions.mean(dim=0).numpy(), abs=0.005)
 
 
+@torch.no_grad()
 def test_swapping_two_slots_swaps_their_acts():
     network, slots, rest = SlotNetwork(16, 8), torch.rand(1, 3, N_SLOT_FEATURES), torch.rand(1, N_GLOBAL_FEATURES)
     plain, swapped = (
-        network.forward_actor(torch.cat([slots[:, order].flatten(1), rest], 1))[0] for order in ([0, 1, 2], [1, 0, 2])
+        network(torch.cat([slots[:, order].flatten(1), rest], 1))[0][0] for order in ([0, 1, 2], [1, 0, 2])
     )
     assert torch.allclose(torch.cat([plain[4:8], plain[:4], plain[8:]]), swapped, atol=1e-6)
+
+
+@torch.no_grad()
+def test_only_the_critic_reads_the_privileged_numbers():
+    env = PrivilegedView(DialogueBatch(EnvConfig(noise=0.3), 32))
+    policy = SlotPolicy(env.observation_space, env.action_space, lambda _: 0.0, n_privileged=env.N_PRIVILEGED)
+    observations = torch.from_numpy(env.reset())
+    blind = torch.cat([observations[:, : env.batch.n_features], torch.zeros(32, env.N_PRIVILEGED)], dim=1)
+    (logits, latent), (blind_logits, blind_latent) = map(policy.mlp_extractor, (observations, blind))
+    assert torch.equal(logits, blind_logits)
+    assert not torch.allclose(latent, blind_latent)
 
 
 def test_early_costs_move_reward_but_keep_each_episodes_total():

@@ -19,11 +19,10 @@ class PPOConfig(Struct, frozen=True, forbid_unknown_fields=True):
     learning_rate: Weight = 5e-3
     """At the start. It falls linearly to a tenth."""
     gamma: Share = 1.0
-    gae_lambda: Share = 0.8
+    gae_lambda: Share = 0.4
     clip_range: Weight = 0.3
-    ent_coef: Weight = 0.002
-    barrier: bool = False
-    """Explore with a log barrier in place of the entropy. It suits shaping without a mask."""
+    ent_coef: Weight = 0.0005
+    """The weight of the log barrier that keeps it exploring."""
 
 
 class A2CConfig(Struct, frozen=True, forbid_unknown_fields=True):

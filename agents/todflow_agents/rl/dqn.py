@@ -14,8 +14,10 @@ from torch.nn import functional
 
 from todflow_agents.config import TrainConfig
 from todflow_agents.protocol import Percept
-from todflow_agents.rl.policy import PolicyAgent, SlotNetwork
-from todflow_agents.rl.vec_env import EarlyCosts
+from todflow_agents.rl.distribution import N_MOVES
+from todflow_agents.rl.network import N_SUMMARY, SlotNetwork, perceptron
+from todflow_agents.rl.policy import PolicyAgent
+from todflow_agents.rl.signals import EarlyCosts
 from todflow_env.batch import DialogueBatch
 from todflow_env.discrete import logged_act_sets, set_masks
 from todflow_sim.engine.records import Array
@@ -31,18 +33,18 @@ class QNetwork(SlotNetwork):
 
     def __init__(self, width: int, slot_width: int, sets: Tensor) -> None:
         super().__init__(width, slot_width)
-        self.value = nn.Linear(width, 1)
+        self.value = nn.Sequential(perceptron(N_SUMMARY, width), nn.Linear(width, 1))
         self.register_buffer("sets", sets.float())
 
     def q_values(self, observations: Tensor, masks: Array) -> Tensor:
         """(batch, sets), with minus infinity for the sets that are masked."""
         advantages, summary = self(observations)
-        values = self.value(summary) + ADVANTAGE_SCALE * advantages @ self.sets.T
+        values = self.value(summary) + ADVANTAGE_SCALE * advantages[:, :-N_MOVES] @ self.sets.T
         return values.masked_fill(~torch.from_numpy(set_masks(self.sets.numpy(), masks)), -torch.inf)
 
     def q_value(self, observations: Tensor, chosen: Tensor) -> Tensor:
         advantages, summary = self(observations)
-        return self.value(summary)[:, 0] + ADVANTAGE_SCALE * (advantages * self.sets[chosen]).sum(dim=1)
+        return self.value(summary)[:, 0] + ADVANTAGE_SCALE * (advantages[:, :-N_MOVES] * self.sets[chosen]).sum(dim=1)
 
 
 class QAgent(PolicyAgent):

@@ -14,8 +14,9 @@ from torch import nn
 from todflow_agents.cloned import imitate, logged_examples
 from todflow_agents.config import TrainConfig
 from todflow_agents.options import ClonedConfig
+from todflow_agents.rl.distribution import ActSets
 from todflow_agents.rl.policy import PolicyAgent, SlotPolicy
-from todflow_agents.rl.vec_env import EarlyCosts
+from todflow_agents.rl.signals import PrivilegedView
 from todflow_env.batch import DialogueBatch
 
 MAX_CLONED_DIALOGUES = 2000
@@ -44,14 +45,14 @@ class OnPolicy:
         batch.set_discount(ppo.gamma)
         self.model = MaskablePPO(
             SlotPolicy,
-            EarlyCosts(batch),
+            PrivilegedView(batch),
             learning_rate=LinearSchedule(ppo.learning_rate, ppo.learning_rate / 10, end_fraction=1),
             gamma=ppo.gamma,
             gae_lambda=ppo.gae_lambda,
             clip_range=ppo.clip_range,
             ent_coef=ppo.ent_coef,
             stats_window_size=1000,
-            policy_kwargs=asdict(config.network) | {"barrier": ppo.barrier},
+            policy_kwargs=asdict(config.network) | {"n_privileged": PrivilegedView.N_PRIVILEGED},
             seed=config.seed,
             device="cpu",  # the network is too small to repay the copying to a GPU
             **update,
@@ -75,4 +76,9 @@ class OnPolicy:
         corpus, split, network = self.batch.corpus, self.config.train_split, self.agent.network
         numbers = corpus.select(split, split)
         examples = logged_examples(corpus, numbers[:: len(numbers) // MAX_CLONED_DIALOGUES + 1])
-        imitate(network, lambda observations, _: network.forward_actor(observations), examples, ClonedConfig())
+        imitate(
+            network,
+            lambda observations, _: ActSets().proba_distribution(network(observations)[0]).marginals(),
+            examples,
+            ClonedConfig(),
+        )

@@ -85,33 +85,3 @@ class DialogueVecEnv(VecEnv):
 
     def close(self) -> None:
         pass
-
-
-class EarlyCosts(DialogueVecEnv):
-    """Charges each step's costs as they arise and refunds them at the end, so that no episode's total changes.
-
-    The environment settles all costs on the last step, from where a learner can hardly trace a needless act. Costs
-    are only ever paid on a success, so the charge grows with the recent success rate: at full weight from the
-    start, it would teach silence before the way to succeed was found.
-
-    The penalty for violations is centred on the batch's mean. Otherwise the quickest way to stop paying it would be
-    to drive the user away.
-    """
-
-    MEMORY = 2000  # episodes
-
-    def __init__(self, batch: DialogueBatch) -> None:
-        super().__init__(batch)
-        self._success_rate = 0.0
-        self._costs, self._charged = np.zeros((2, batch.n))
-
-    def _rewards(self, out: Outcome) -> Array:
-        states, weights = self.batch.states, self.batch.config.reward
-        costs = weights.step * states["steps"] + weights.needless * states["needless"]
-        charge = self._success_rate**2 * (costs - self._costs)
-        charged = self._charged + charge
-        self._costs, self._charged = costs * ~out.ended, charged * ~out.ended
-        outcomes = self.batch.succeeded()[out.ended]
-        self._success_rate += (outcomes - self._success_rate).sum() / max(self.MEMORY, len(outcomes))
-        usual_penalty = self.batch.flows["violation_reward"].mean()
-        return out.rewards - usual_penalty - charge + charged * out.ended
