@@ -8,7 +8,7 @@ from todflow_env.config import EnvConfig, Shaping, split_keywords
 from todflow_env.graph.control import with_rules
 from todflow_env.graph.grounding import GroundedGraph
 from todflow_env.graph.model import FlowGraph
-from todflow_env.kernels.flow import FLOW, FREE, GUIDANCE, OFF, ON, constrain, guide
+from todflow_env.kernels.flow import FLOW, FREE, GUIDANCE, MAX_MILESTONES, OFF, ON, constrain, guide
 from todflow_sim.acts import action_names
 from todflow_sim.dialogue import Goal, Turn
 from todflow_sim.engine.records import Array, Ending
@@ -81,7 +81,7 @@ class DialogueBatch:
     def _use(self, graph: FlowGraph | None, shaping: Shaping) -> None:
         self.graph = graph
         self.grounded = GroundedGraph(graph or FlowGraph(), self.corpus)
-        self._milestones = self.grounded.preconditions()[: None if shaping.potential else 0]
+        self._milestones = self.grounded.preconditions()[: MAX_MILESTONES if shaping.potential else 0]
         weights, mode = (shaping.potential, shaping.violation, shaping.discount), self.config.mask
         self._guidance = np.array([(*weights, graph is not None, mode != "none", mode == "enforce")], GUIDANCE)
 

@@ -39,7 +39,7 @@ class GroundedGraph:
                     clauses.append((slots, kind, act, len(literals), len(literals) + len(own), index, number))
                     literals += own
             starts.append(len(clauses))
-        self.conditions = Conditions(np.array(starts), np.array(clauses, CLAUSE), np.array(literals, LITERAL))
+        self.conditions = Conditions.of(np.array(starts), np.array(clauses, CLAUSE), np.array(literals, LITERAL))
 
     def verdicts(self, services: Array, statuses: Array, as_mask: bool = False) -> Array:
         """(steps, kinds, acts): for each act, the slots for which each `Kind` of condition holds."""
@@ -81,8 +81,7 @@ def _ground(rule: Rule, terms: list[Term], service: Service) -> tuple[int, list[
     if rule.slot:
         slots = _named(service.slot_names, rule.slot)
     literals = []
-    # Statuses are mostly false, so the positive literals end a clause soonest.
-    for term in sorted(terms, key=lambda term: term.negated):
+    for term in terms:
         flip = ALL if term.negated else 0
         if term.status == SLOT:
             slots &= _named(service.slot_names, term.argument) ^ flip

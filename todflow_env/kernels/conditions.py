@@ -1,15 +1,18 @@
 """Evaluates a graph's conditions on status words: one clause decides an act for all slots at once."""
 
+from collections import defaultdict
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS, SystemAct
-from todflow_sim.engine.bits import ALL
+from todflow_sim.engine.bits import ALL, members
 from todflow_sim.engine.jit import kernel, rule
-from todflow_sim.engine.records import SET, Array, record
-from todflow_sim.engine.statuses import Status
+from todflow_sim.engine.records import INT, SET, Array, record
+from todflow_sim.engine.reference import by_reference
+from todflow_sim.engine.statuses import N_STATUSES, Status
 
 
 class Kind(IntEnum):
@@ -25,6 +28,12 @@ OWN_SLOT = 0
 LITERAL = record(status=SET, among=SET, flip=SET)
 # `rule` and `number` say which clause of the graph this was spelled out from.
 CLAUSE = record(slots=SET, kind=np.int32, act=np.int32, first=np.int32, end=np.int32, rule=np.int32, number=np.int32)
+# A screen covers a run of a service's clauses. For each status that they test, it has the sets of those that can still
+# hold if the status is empty, and if it is not. So a step looks at the few clauses that pass, and not at all of them.
+SCREEN_WIDTH = 63
+SCREEN = record(
+    first=INT, clauses=SET, n_sieves=INT, sieves=(record(status=INT, passing=(SET, (2,))), (N_STATUSES,))
+)
 
 
 class Conditions(NamedTuple):
@@ -33,6 +42,24 @@ class Conditions(NamedTuple):
     starts: Array  # where each service's clauses begin
     clauses: Array
     literals: Array
+    first_screens: Array  # by service
+    screens: Array
+
+    @classmethod
+    def of(cls, starts: Array, clauses: Array, literals: Array) -> "Conditions":
+        runs = [range(start, end, SCREEN_WIDTH) for start, end in pairwise(starts)]
+        first_screens = np.cumsum([0, *map(len, runs)])
+        screens = np.zeros(first_screens[-1], SCREEN)
+        for screen, (first, end) in zip(screens, ((first, run.stop) for run in runs for first in run), strict=True):
+            covered = clauses[first : min(first + SCREEN_WIDTH, end)]
+            passing = defaultdict[int, list[int]](lambda: [ALL, ALL])
+            for offset, (start, stop) in enumerate(covered[["first", "end"]].tolist()):
+                for status, among, flip in literals[start:stop].tolist():
+                    if not flip or among == ALL:
+                        passing[status][flip != 0] &= ~(1 << offset)
+            screen.first, screen.clauses, screen.n_sieves = first, (1 << len(covered)) - 1, len(passing)
+            screen.sieves[: len(passing)] = list(passing.items())
+        return cls(starts, clauses, literals, first_screens, screens)
 
 
 @rule
@@ -43,11 +70,8 @@ def holds(conditions: Conditions, position: int, status: Array) -> int:
     for index in range(clause.first, clause.end):
         literal = conditions.literals[index]
         value = status[literal.status]
-        if literal.among != OWN_SLOT:
-            value = ALL if value & literal.among else 0
-        slots &= value ^ literal.flip
-        if slots == 0:
-            break
+        anywhere = ALL if value & literal.among else 0
+        slots &= (value if literal.among == OWN_SLOT else anywhere) ^ literal.flip
     return slots
 
 
@@ -57,9 +81,15 @@ def evaluate(conditions: Conditions, service: int, status: Array, verdicts: Arra
     for kind in range(N_KINDS):
         for act in range(N_SYSTEM_ACTS):
             verdicts[kind, act] = 0
-    for position in range(conditions.starts[service], conditions.starts[service + 1]):
-        clause = conditions.clauses[position]
-        verdicts[clause.kind, clause.act] |= holds(conditions, position, status)
+    for number in range(conditions.first_screens[service], conditions.first_screens[service + 1]):
+        screen = conditions.screens[number]
+        passing = screen.clauses
+        for index in range(screen.n_sieves):
+            sieve = screen.sieves[index]
+            passing &= sieve.passing[int(status[sieve.status] != 0)]
+        for offset in members(passing):
+            clause = conditions.clauses[screen.first + offset]
+            verdicts[clause.kind, clause.act] |= holds(conditions, screen.first + offset, status)
 
 
 @rule
@@ -95,7 +125,8 @@ def to_mask(status: Array, verdicts: Array) -> None:
 
 
 @kernel
-def evaluate_all(conditions: Conditions, services: Array, statuses: Array, as_mask: bool, verdicts: Array) -> None:
+def evaluate_all(arrays: Conditions, services: Array, statuses: Array, as_mask: bool, verdicts: Array) -> None:
+    conditions = by_reference(arrays)
     for step in range(len(services)):
         evaluate(conditions, services[step], statuses[step], verdicts[step])
         if as_mask:

@@ -5,11 +5,12 @@ from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS, SystemAct
 from todflow_sim.engine.bits import members, size
 from todflow_sim.engine.jit import kernel, rule
 from todflow_sim.engine.records import FLAG, INT, REAL, SET, Array, Ending, Record, record
+from todflow_sim.engine.reference import by_reference
 from todflow_sim.engine.script import Script
-from todflow_sim.engine.statuses import N_STATUSES
 from todflow_sim.engine.system import count_acts, pack
 
 OFF, ON, FREE = 0, 1, 2
+MAX_MILESTONES = 63
 DITHERING = 2  # in violations
 
 FLOW = record(
@@ -23,7 +24,7 @@ FLOW = record(
     violation_reward=REAL,
     call_due=FLAG,  # the graph would force a call, but for a doubt
     verdicts=(SET, (N_KINDS, N_SYSTEM_ACTS)),
-    reached=(SET, (N_STATUSES,)),
+    reached=SET,  # of the milestones
 )
 GUIDANCE = record(potential=REAL, violation=REAL, discount=REAL, has_graph=FLAG, shown=FLAG, enforced=FLAG)
 
@@ -59,7 +60,7 @@ def constrain(services: Array, states: Array, flows: Array, rows: Array, guidanc
 
 @kernel
 def guide(
-    conditions: Conditions,
+    arrays: Conditions,
     milestones: Array,
     states: Array,
     flows: Array,
@@ -70,6 +71,7 @@ def guide(
     ended: Array,
 ) -> None:
     """Writes each row's next mask, its shaped reward and whether it has ended."""
+    conditions = by_reference(arrays)
     for row in rows:
         state, flow = states[row], flows[row]
         frame = state.frames[state.active]
@@ -88,11 +90,13 @@ def guide(
 def _write_mask(status: Array, flow: Record, shown: bool, mask: Array) -> None:
     for bit in range(len(mask)):
         mask[bit] = OFF
-    for act in range(N_SYSTEM_ACTS):
+    for act in range(N_SYSTEM_SLOT_ACTS):
         forced = flow.verdicts[Kind.SHOULD, act] if shown else 0
         for slot in members(flow.verdicts[Kind.CAN, act] if shown else existing(status, act)):
-            bit = slot * N_SYSTEM_SLOT_ACTS + act if act < N_SYSTEM_SLOT_ACTS else len(mask) - N_SYSTEM_ACTS + act
-            mask[bit] = FREE - (forced >> slot & 1)
+            mask[slot * N_SYSTEM_SLOT_ACTS + act] = FREE - (forced >> slot & 1)
+    for act in range(N_SYSTEM_SLOT_ACTS, N_SYSTEM_ACTS):
+        setting = FREE * flow.verdicts[Kind.CAN, act] - flow.verdicts[Kind.SHOULD, act]
+        mask[len(mask) - N_SYSTEM_ACTS + act] = setting if shown else FREE
 
 
 @rule
@@ -105,12 +109,12 @@ def _shape(state: Record, flow: Record, milestones: Array, guidance: Record) -> 
     if starting:
         flow.violations = flow.dithered = flow.total_violations = flow.milestones = 0
         flow.potential = 0.0
-    for status in milestones:
-        if starting or frame.service != flow.service:
-            flow.reached[status] = 0
-        if frame.status[status] and not flow.reached[status]:
-            flow.reached[status] = 1
-            flow.milestones += not starting
+    holding = 0
+    for index in range(len(milestones)):
+        holding |= (frame.status[milestones[index]] != 0) << index
+    reached = 0 if starting or frame.service != flow.service else flow.reached
+    flow.milestones += 0 if starting else size(holding & ~reached)
+    flow.reached = reached | holding
     flow.service = frame.service
     potential = guidance.potential * flow.milestones if state.ending == Ending.ONGOING else 0.0
     flow.progress_reward = guidance.discount * potential - flow.potential

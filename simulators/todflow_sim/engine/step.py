@@ -16,6 +16,7 @@ from todflow_sim.engine.patience import (
     needless_acts,
 )
 from todflow_sim.engine.records import NONE, Array, Ending, Record, Unmet, World
+from todflow_sim.engine.reference import by_reference
 from todflow_sim.engine.script import Script
 from todflow_sim.engine.system import compose, identify, pack
 from todflow_sim.engine.user import remember, respond
@@ -34,11 +35,12 @@ NO_LIMIT = 1 << 30
 
 
 @kernel
-def advance(world: World, states: Array, rows: Array, stages: int, actions: Array, observations: Array) -> None:
+def advance(arrays: World, states: Array, rows: Array, stages: int, actions: Array, observations: Array) -> None:
     """Runs the given stages for each of the rows.
 
     `actions` and `observations` are by row. Without actions, the acts are those already in `state.message`.
     """
+    world = by_reference(arrays)
     for row in rows:
         state = states[row]
         if stages & RESET or (stages & RESET_ENDED and state.ending != Ending.ONGOING):

@@ -14,11 +14,15 @@ from todflow_sim.values import DONTCARE_ID, NO_VALUE_ID, UNKNOWN_ID
 @rule
 def pack(action: Array, n_slots: int, acts: Array) -> None:
     """Reads action bits into one set for each act type. Bits of slots that the service lacks are ignored."""
-    for act in range(N_SYSTEM_SLOT_ACTS):
-        slots = 0
-        for slot in range(n_slots):
-            slots |= (action[slot * N_SYSTEM_SLOT_ACTS + act] != 0) << slot
-        acts[act] = slots
+    request = inform = confirm = offer = 0
+    for slot in range(n_slots):
+        first = slot * N_SYSTEM_SLOT_ACTS
+        request |= (action[first + SystemAct.REQUEST] != 0) << slot
+        inform |= (action[first + SystemAct.INFORM] != 0) << slot
+        confirm |= (action[first + SystemAct.CONFIRM] != 0) << slot
+        offer |= (action[first + SystemAct.OFFER] != 0) << slot
+    acts[SystemAct.REQUEST], acts[SystemAct.INFORM] = request, inform
+    acts[SystemAct.CONFIRM], acts[SystemAct.OFFER] = confirm, offer
     for act in range(N_SYSTEM_SLOT_ACTS, N_SYSTEM_ACTS):
         acts[act] = action[len(action) - N_SYSTEM_ACTS + act] != 0
 
