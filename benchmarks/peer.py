@@ -1,12 +1,13 @@
-"""ConvLab-3's speed beside ours on MultiWOZ, in one run, on one thread and by CPU time.
+"""ConvLab-3's speed beside ours on MultiWOZ, in one run, on one thread.
 
 Its side is in peer_guest.py. The row for PPO needs torch in ConvLab's environment.
 """
 
+import os
 import time
 from pathlib import Path
 
-import speed
+import features
 import torch
 from common import corpus_keywords, corpus_parser, print_table, rounded
 from stable_baselines3.common.logger import Logger
@@ -52,7 +53,8 @@ def main():
     print_table(["in ConvLab, with no adapter", "strict success", "return"], rows)
 
     torch.set_num_threads(1)
-    single, batched = speed.single(keywords), speed.batched(1024, keywords)
+    os.environ["OMP_NUM_THREADS"] = "1"
+    single, batched = features.single(**keywords), features.batched(1024, **keywords)
     # Its speed depends on what the policy says, so it is credited with the better of the two.
     alone, vectorised = (max(result[name] for result in played) for name in ("alone", "vectorised"))
     pairs = [
@@ -62,7 +64,7 @@ def main():
         *([("while PPO trains", ppo, our_ppo(keywords))] if ppo else []),
     ]
     rows = ([name, rounded(theirs), rounded(ours), rounded(ours / theirs)] for name, theirs, ours in pairs)
-    print_table(["steps a CPU second", "ConvLab-3", "ours", "ratio"], rows)
+    print_table(["steps a second", "ConvLab-3", "ours", "ratio"], rows)
     rule = summarise(evaluate("rule", 1000, **keywords))
     share = rule["turns"] / rule["steps"]
     print(f"\nEach of its steps is a turn. Of our rule agent's, {share:.0%} are turns and the rest are calls.")

@@ -10,6 +10,7 @@ from todflow_agents.evaluation import settings_for
 from todflow_agents.playing import Player
 from todflow_agents.protocol import Memoryless, Percept
 from todflow_agents.registry import load_agent
+from todflow_cli.output import say
 from todflow_cli.settings import gather
 from todflow_env.batch import DialogueBatch
 from todflow_env.config import EnvConfig, convert
@@ -51,14 +52,14 @@ class _Console:
             if command == "/quit":
                 raise _Quit
             if command == "/why":
-                print("\n\n".join(self.reasons) or "The graph has had nothing to decide.")
+                say("\n\n".join(self.reasons) or "The graph has had nothing to decide.")
             elif command == "/blocks" and self.blocks:
-                print(self.blocks(0))
+                say(self.blocks(0))
             elif command == "/state":
                 for state in self.batch.simulator.tracked(0):
-                    print(f"{state.service}, {state.intent}: {state.values}; on offer: {state.entity}")
+                    say(f"{state.service}, {state.intent}: {state.values}; on offer: {state.entity}")
             else:
-                print(self.batch.transcript(0) if command == "/acts" else COMMANDS)
+                say(self.batch.transcript(0) if command == "/acts" else COMMANDS)
 
 
 class _PersonAsUser:
@@ -66,11 +67,11 @@ class _PersonAsUser:
 
     def start(self, goal: Goal | None, rng: np.random.Generator) -> Turn:
         while not ((turn := self._listen(None)).acts and turn.acts[0].service):
-            print("(Say what you are looking for.)")
+            say("(Say what you are looking for.)")
         return turn
 
     def respond(self, message: Turn) -> Turn:
-        print(f"agent: {self.console.channel.word(message, 0, self.console.batch.states[0].steps).text}")
+        say(f"agent: {self.console.channel.word(message, 0, self.console.batch.states[0].steps).text}")
         return self._listen(message)
 
     def _listen(self, message: Turn | None) -> Turn:
@@ -88,7 +89,7 @@ class _PersonAsSystem(Memoryless):
             try:
                 return [Turn("system", call=self._call(line))]
             except ValueError as error:
-                print(f"({error})")
+                say(f"({error})")
         return [Turn("system", text=line)]
 
     def _call(self, line: str) -> Call:
@@ -113,7 +114,7 @@ def chat(arguments: Namespace) -> None:
     try:
         _play_system(config, seed) if arguments.as_system else _play_user(config, arguments.agent, seed or 0)
     except (_Quit, EOFError):
-        print()
+        say()
 
 
 def _play_user(config: EnvConfig, name: str, seed: int) -> None:
@@ -122,10 +123,10 @@ def _play_user(config: EnvConfig, name: str, seed: int) -> None:
     player = Player(load_agent(name, config, seed), batch)
     person.console = console = _Console(batch, player.channel)
     services = config.services or [service.name for service in batch.corpus.services]
-    print(f"You are the user. The agent knows about: {', '.join(services)}.\n{COMMANDS}")
+    say(f"You are the user. The agent knows about: {', '.join(services)}.\n{COMMANDS}")
     if describe := getattr(player.agent, "describe", None):
         console.blocks = describe
-        print("/blocks shows the agent's own reasoning.")
+        say("/blocks shows the agent's own reasoning.")
     batch.simulator.seed(seed)
     player.reset(batch.all_rows)
     n_calls = 0
@@ -134,29 +135,29 @@ def _play_user(config: EnvConfig, name: str, seed: int) -> None:
         player.step(batch.all_rows)
         n_calls = n_calls + 1 if batch.states[0].called else 0
         if n_calls:
-            print(f"({str(batch.simulator.turns[0][-1]).strip()})")
+            say(f"({str(batch.simulator.turns[0][-1]).strip()})")
         if n_calls > MAX_CALLS:
             raise InputError(f"{name} made {n_calls} calls without a word, and seems stuck")
-    print(f"agent: {player.channel.worded(0)[-1].text}")
+    say(f"agent: {player.channel.worded(0)[-1].text}")
 
 
 def _play_system(config: EnvConfig, seed: int | None) -> None:
     batch = DialogueBatch(config, 1, record=True)
     console = _Console(batch, TextChannel(batch))
     player = Player(_PersonAsSystem(console), batch)
-    print("You are the agent. Type a message, or /search or /book to call the backend with the tracked values.")
-    print(f"slot=value after either overrides one. {COMMANDS}")
+    say("You are the agent. Type a message, or /search or /book to call the backend with the tracked values.")
+    say(f"slot=value after either overrides one. {COMMANDS}")
     batch.simulator.seed(int(np.random.default_rng(seed).integers(2**31)))
     player.reset(batch.all_rows)
     while True:
         turn = console.channel.worded(0)[-1]
         if turn.call:
-            print(f"({turn.call.outcome}) {turn.call.reference}", *turn.call.results, sep="\n  ")
+            say(f"({turn.call.outcome}) {turn.call.reference}", *turn.call.results, sep="\n  ")
         elif turn.speaker == "user":
-            print(f"user ({batch.simulator.service(0).name}): {turn.text}")
+            say(f"user ({batch.simulator.service(0).name}): {turn.text}")
         if player.out.ended[0]:
             break
         console.reasons.clear()
         console.note_reasons()
         player.step(batch.all_rows)
-    print(batch.transcript(0).splitlines()[-1].strip())
+    say(batch.transcript(0).splitlines()[-1].strip())

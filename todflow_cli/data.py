@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from todflow_cli.output import print_json, print_table
+from todflow_cli.output import print_json, print_table, say
 from todflow_sim.corpus import Corpus
 from todflow_sim.engine.records import Array
 from todflow_sim.errors import InputError
@@ -20,7 +20,7 @@ def download(arguments: Namespace) -> None:
     if not (name := arguments.name or arguments.corpus):
         raise InputError("say which corpus to download: sgd or multiwoz")
     folder = downloads.download(name.lower())
-    print_json({"corpus": name, "path": str(folder)}) if arguments.json else print(folder)
+    print_json({"corpus": name, "path": str(folder)}) if arguments.json else say(folder)
 
 
 def stats(arguments: Namespace) -> None:
@@ -41,12 +41,12 @@ def stats(arguments: Namespace) -> None:
     print_table(
         ["service", "slots", "intents", "rows"], ([name, *counts.values()] for name, counts in services.items())
     )
-    print()
+    say()
     columns = ("dialogues", "turns", "playable")
     print_table(["split", *columns], ([name, *(counts[key] for key in columns)] for name, counts in splits.items()))
     for name, counts in splits.items():
         for cause, count in counts["unplayable"].items():
-            print(f"{name}: {count} cannot be played: {cause}")
+            say(f"{name}: {count} cannot be played: {cause}")
 
 
 def _count(corpus: Corpus, numbers: Array) -> dict[str, Any]:
@@ -68,4 +68,4 @@ def init(arguments: Namespace) -> None:
     if arguments.json:
         print_json({"path": str(folder)})
     else:
-        print(f"Edit {folder / 'schema.yaml'} and its table, then: todflow train --corpus {folder}")
+        say(f"Edit {folder / 'schema.yaml'} and its table, then: todflow train --corpus {folder}")

@@ -15,8 +15,8 @@ from todflow_agents.evaluation import Episode, evaluation_batch, play, provenanc
 from todflow_agents.options import AgentOptions, split_options
 from todflow_agents.registry import load_agent, run_of
 from todflow_agents.summary import summarise
-from todflow_cli.output import print_json, print_results, print_table, progress_bar
-from todflow_cli.settings import gather
+from todflow_cli.output import print_json, print_results, print_table, progress_bar, say
+from todflow_cli.settings import gather, take_seed
 from todflow_env.batch import DialogueBatch
 from todflow_env.export import check_export_path, export_episodes
 from todflow_sim.errors import InputError
@@ -76,7 +76,7 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def _compare(arguments: Namespace, settings: dict[str, Any], options: AgentOptions, convlab: ConvLab | None) -> None:
-    seed = int(settings.pop("seed", 0))
+    seed = take_seed(settings)
     matches = [_match(arguments, settings_for(name, settings), seed, convlab) for name in arguments.agents]
     agents = [
         ConvLabAgent(convlab, name.removeprefix(CONVLAB), match.batch.corpus, seed)
@@ -102,14 +102,14 @@ def _compare(arguments: Namespace, settings: dict[str, Any], options: AgentOptio
         return
     print_results(results)
     if arguments.per_service:
-        print()
+        say()
         services = results[0]["services"]
         rows = (
             [name, own["episodes"], *(result["services"][name]["success"] for result in results)]
             for name, own in services.items()
         )
         print_table(["success by service", "episodes", *arguments.agents], rows)
-    print(*shown, sep="\n", end="\n" * bool(shown))
+    say(*shown, sep="\n", end="\n" * bool(shown))
 
 
 def _write_board(folder: Path, result: dict[str, Any], episodes: list[Episode]) -> None:

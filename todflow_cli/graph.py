@@ -9,7 +9,7 @@ import numpy as np
 
 from todflow_agents.config import TrainConfig
 from todflow_agents.registry import run_of
-from todflow_cli.output import print_json, print_table
+from todflow_cli.output import print_json, print_table, say
 from todflow_cli.settings import gather
 from todflow_env import VERSION
 from todflow_env.config import EnvConfig, convert
@@ -63,7 +63,7 @@ def learn(arguments: Namespace) -> None:
     if arguments.json:
         print_json({"graph": str(path), "dialogues": len(numbers), "rules": len(graph.rules), "literals": n_literals})
     else:
-        print(f"{len(graph.rules)} rules with {n_literals} literals, from {len(numbers):,} dialogues: {path}")
+        say(f"{len(graph.rules)} rules with {n_literals} literals, from {len(numbers):,} dialogues: {path}")
 
 
 def score(arguments: Namespace) -> None:
@@ -88,7 +88,7 @@ def draw(arguments: Namespace) -> None:
     if arguments.json:
         print_json({"drawing": arguments.out, "service": service})
     else:
-        print(f"{service}: {arguments.out}")
+        say(f"{service}: {arguments.out}")
 
 
 def explain(arguments: Namespace) -> None:
@@ -112,7 +112,7 @@ def explain(arguments: Namespace) -> None:
     if arguments.json:
         print_json({"dialogue": corpus.ids[number], "steps": results})
     else:
-        print(*lines, sep="\n")
+        say(*lines, sep="\n")
 
 
 def _dialogue(id_: str | None, config: EnvConfig, corpus: Corpus) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from todflow_cli.grammar import agents, data, graph, logs, study
+from todflow_sim.errors import InputError, SettingError
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -24,17 +25,24 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _described(error: Exception, arguments: argparse.Namespace) -> str:
+    if not isinstance(error, SettingError):
+        return str(error) or "out of memory"
+    places = [getattr(arguments, "config", None), "--set" if getattr(arguments, "set", None) else None]
+    return f"{' or '.join(filter(None, places)) or 'bad setting'}: {error}"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # By default torch's threads spin while they wait, which stalls everything when another program has a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    from todflow_sim.errors import InputError
+    from todflow_cli.output import inert
 
     module, function = arguments.handler.split(":")
     try:
         getattr(importlib.import_module(f"todflow_cli.{module}"), function)(arguments)
-    except (InputError, OSError) as error:
-        print(f"todflow: {error}", file=sys.stderr)
+    except (InputError, OSError, MemoryError) as error:
+        print(f"todflow: {inert(_described(error, arguments))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

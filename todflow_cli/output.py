@@ -9,6 +9,17 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
+
+
+def inert(value: object) -> str:
+    """As text that a terminal shows and does not obey."""
+    return str(value).translate(_CONTROLS)
+
+
+def say(*values: object, sep: str = " ", end: str = "\n") -> None:
+    print(*map(inert, values), sep=sep, end=end)
+
 
 def console(stderr: bool = False) -> Console:
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
@@ -24,10 +35,10 @@ def print_json(value: object) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, name in enumerate(header):
-        table.add_column(name, justify="right" if position else "left", overflow="fold")
+        table.add_column(inert(name), justify="right" if position else "left", overflow="fold")
     for row in rows:
         table.add_row(
-            *("-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+            *("-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else inert(cell) for cell in row)
         )
     console().print(table)
 
@@ -41,9 +52,9 @@ def progress_bar() -> Progress:
 def print_results(results: Sequence[Mapping[str, Any]]) -> None:
     """Evaluations side by side, with their failures by cause."""
     first = results[0]
-    print(f"{first['corpus']}, {first['split']}: {first['goals']} goals, noise {first['noise']}, user {first['user']}")
+    say(f"{first['corpus']}, {first['split']}: {first['goals']} goals, noise {first['noise']}, user {first['user']}")
     for cause, count in first["unplayable"].items():
-        print(f"{count} cannot be played: {cause}")
+        say(f"{count} cannot be played: {cause}")
     print_table(
         ["agent", "mask", "episodes", "success", "95% interval", "return", "turns", "needless", "violations"],
         (
@@ -56,6 +67,6 @@ def print_results(results: Sequence[Mapping[str, Any]]) -> None:
         ),
     )
     if causes := sorted({cause for result in results for cause in result["failures"]}):
-        print()
+        say()
         rows = ([cause, *(result["failures"].get(cause, 0) for result in results)] for cause in causes)
         print_table(["failures", *(result["agent"] for result in results)], rows)

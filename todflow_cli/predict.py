@@ -15,7 +15,7 @@ from todflow_agents.prediction import Benchmark, Groups
 from todflow_agents.registry import load_agent, run_of
 from todflow_agents.rl.config import Count
 from todflow_cli.evaluate import shared_settings, show_progress
-from todflow_cli.output import print_json, print_table, progress_bar
+from todflow_cli.output import print_json, print_table, progress_bar, say
 from todflow_cli.respond import respond
 from todflow_cli.rows import expand_rows
 from todflow_cli.settings import gather
@@ -88,7 +88,7 @@ def _next_acts(agents: list[str], settings: dict[str, Any]) -> Iterator[Result]:
 
 def _print_next_acts(results: list[Result], per_group: bool) -> None:
     first = results[0]
-    print(f"{first['corpus']}, {first['split']}: {first['steps']:,} steps in {len(first['groups'])} groups")
+    say(f"{first['corpus']}, {first['split']}: {first['steps']:,} steps in {len(first['groups'])} groups")
     if "row" in first:
         table: dict[str, dict[str, float]] = {}
         for result in results:
@@ -98,7 +98,7 @@ def _print_next_acts(results: list[Result], per_group: bool) -> None:
         columns = ["agent", "mask", "ranking", "f1", "precision", "recall"]
         print_table(columns, ([result[column] for column in columns] for result in results))
     if per_group:
-        print()
+        say()
         names = (f"{result['agent']} {result.get('row', '')}".strip() for result in results)
         rows = ([group, *(result["groups"].get(group) for result in results)] for group in first["groups"])
         print_table(["F1 by group", *names], rows)

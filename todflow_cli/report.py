@@ -12,7 +12,7 @@ from todflow_agents.study.records import MANIFEST, TRIALS, Job, Study, read_swee
 from todflow_agents.study.report import Report, write_report
 from todflow_agents.study.tables import readable
 from todflow_cli.evaluate import shared_settings
-from todflow_cli.output import console, print_json, print_table
+from todflow_cli.output import console, print_json, print_table, say
 from todflow_cli.settings import gather
 from todflow_env.config import convert
 from todflow_sim.errors import InputError
@@ -61,8 +61,8 @@ def publish(study: Study, unfinished: list[Job], folder: Path, as_json: bool) ->
         print_json(written._asdict() | {"unfinished": list(map(str, unfinished)), "report": str(folder)})
         return
     for world, caption, tables in readable(*written):
-        print(world, caption, sep="\n")
+        say(world, caption, sep="\n")
         for table in tables:
             print_table(*table)
-            print()
-    print(f"The report is in {folder}. Open results.md or failures.html.")
+            say()
+    say(f"The report is in {folder}. Open results.md or failures.html.")

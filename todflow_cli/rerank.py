@@ -13,7 +13,7 @@ from todflow_agents.labelling import Labeller, NLULabeller, PromptedLabeller
 from todflow_agents.logs import logged_masks
 from todflow_agents.options import LLMConfig
 from todflow_agents.reranking import Candidates, Choice
-from todflow_cli.output import print_json, print_table
+from todflow_cli.output import print_json, print_table, say
 from todflow_cli.rows import expand_rows
 from todflow_cli.score import METRICS, read_systems, score_file
 from todflow_cli.settings import gather
@@ -92,6 +92,6 @@ def rerank(arguments: Namespace) -> None:
     if arguments.json:
         print_json(results)
     else:
-        print(f"{results[0]['dialogues']:,} dialogues, with candidates from {', '.join(order)}")
+        say(f"{results[0]['dialogues']:,} dialogues, with candidates from {', '.join(order)}")
         lines = ([one["base"], one["row"], *(f"{one[key]:.2f}" for key in METRICS), one["replaced"]] for one in results)
         print_table(["base", "", *METRICS, "replaced"], lines)

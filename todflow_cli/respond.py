@@ -14,7 +14,7 @@ from todflow_agents.registry import run_of
 from todflow_agents.rl.config import Count
 from todflow_agents.runs import require_transformers
 from todflow_cli.evaluate import show_progress
-from todflow_cli.output import print_json, progress_bar
+from todflow_cli.output import print_json, progress_bar, say
 from todflow_cli.settings import gather
 from todflow_env.config import EnvConfig, convert
 from todflow_sim.errors import InputError
@@ -58,4 +58,4 @@ def respond(arguments: Namespace) -> None:
     if arguments.json:
         print_json({"responses": str(path), "mode": mode, "split": split, "dialogues": len(sample), "turns": n_turns})
     else:
-        print(f"Wrote {n_turns:,} responses to {len(sample):,} dialogues of {corpus.name}, {split}, to {path}")
+        say(f"Wrote {n_turns:,} responses to {len(sample):,} dialogues of {corpus.name}, {split}, to {path}")

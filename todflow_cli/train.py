@@ -7,7 +7,7 @@ from typing import Any
 
 from todflow_agents.config import TrainConfig
 from todflow_agents.runs import Run
-from todflow_cli.output import console, print_json, print_results, progress_bar
+from todflow_cli.output import console, inert, print_json, print_results, progress_bar, say
 from todflow_cli.settings import gather
 from todflow_env.config import convert
 from todflow_sim.errors import InputError
@@ -23,7 +23,7 @@ def train(arguments: Namespace) -> None:
     names = (Path("runs", f"{Path(config.corpus).stem}-{config.agent}-{number}") for number in count(1))
     given = arguments.resume or arguments.out
     folder = Path(given) if given else next(name for name in names if not name.exists())
-    console(stderr=True).print(f"Loading {config.corpus}. The first run also compiles the simulator.")
+    console(stderr=True).print(inert(f"Loading {config.corpus}. The first run also compiles the simulator."))
     with progress_bar() as bar:
         task = bar.add_task("Preparing", total=None)
 
@@ -41,6 +41,4 @@ def train(arguments: Namespace) -> None:
         print_json(results)
         return
     print_results([results | {"agent": str(folder)}])
-    print(
-        f"\n{results['steps']:,} steps in {results['seconds']:.0f} s. To see the curves: tensorboard --logdir {folder}"
-    )
+    say(f"\n{results['steps']:,} steps in {results['seconds']:.0f} s. To see the curves: tensorboard --logdir {folder}")

@@ -9,6 +9,7 @@ from todflow_env.graph.control import with_rules
 from todflow_env.graph.grounding import GroundedGraph
 from todflow_env.graph.model import FlowGraph
 from todflow_env.kernels.flow import FLOW, FREE, GUIDANCE, MAX_MILESTONES, OFF, ON, constrain, guide
+from todflow_env.threads import default_threads, share
 from todflow_sim.acts import action_names
 from todflow_sim.dialogue import Goal, Turn
 from todflow_sim.engine.records import Array, Ending
@@ -22,6 +23,8 @@ from todflow_sim.tracked import TrackedState
 from todflow_sim.world import NO_ACTIONS
 
 __all__ = ["FREE", "OFF", "ON", "DialogueBatch", "Inspectable", "Outcome", "interleave"]
+
+MAX_DIALOGUES = 1_000_000
 
 
 class Outcome(NamedTuple):
@@ -48,8 +51,8 @@ class DialogueBatch:
         goals: list[Goal] | None = None,
         record: bool = False,
     ) -> None:
-        if n < 1:
-            raise InputError(f"a batch needs at least one dialogue, not {n}")
+        if not 1 <= n <= MAX_DIALOGUES:
+            raise InputError(f"a batch has from 1 to {MAX_DIALOGUES:,} dialogues, not {n:,}")
         self.config, self.n = config, n
         self.corpus = corpus = load_corpus(config.corpus, config.data)
         habits = corpus_habits(corpus, config.train_split)
@@ -62,7 +65,7 @@ class DialogueBatch:
         )
         self.states, self.all_rows = self.simulator.states, self.simulator.all_rows
         self.n_actions, self.n_features = self.simulator.n_actions, self.simulator.n_features
-        self.flows = np.zeros(n, FLOW)
+        self.flows, self.n_threads = np.zeros(n, FLOW), default_threads()
 
         shaping = config.shaping_weights
         if config.rules and config.mask == "none":
@@ -109,10 +112,20 @@ class DialogueBatch:
             expected, given = (self.n, self.n_actions), actions.shape
             raise InputError(f"expected actions of shape {expected[self.n == 1 :]}, not {given[self.n == 1 :]}")
         if actions.dtype != np.int8 or not actions.flags.c_contiguous:
+            if actions.dtype.kind not in "biuf":
+                raise InputError(f"actions must be bits, not {actions.dtype}")
+            if actions.dtype.kind == "f" and np.isnan(actions).any():
+                raise InputError("actions must be bits, and these hold NaN")
             actions = np.ascontiguousarray(actions > 0.5).view(np.int8)
-        constrain(self.simulator.world.services, self.states, self.flows, rows, self._guidance, actions)
-        self.simulator.step(out.observations, NO_ACTIONS, rows, reset_ended)
-        return self._guide(out, rows)
+
+        def play(some: Array) -> None:
+            constrain(self.simulator.world.services, self.states, self.flows, some, self._guidance, actions)
+            self.simulator.step(out.observations, NO_ACTIONS, some, reset_ended)
+            self._guide(out, some)
+
+        in_python = self.simulator.record or self.simulator.users
+        share(play, rows, 1 if in_python else self.n_threads)
+        return out
 
     def _guide(self, out: Outcome, rows: Array) -> Outcome:
         guide(self.grounded.conditions, self._milestones, self.states, self.flows, rows, self._guidance, *out[1:])

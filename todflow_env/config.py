@@ -8,10 +8,11 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from todflow_env.graph.control import with_rules
+from todflow_env.graph.grounding import check_fit
 from todflow_env.graph.learning import METHODS, Learner, Pooled, corpus_graph
 from todflow_env.graph.model import FlowGraph, Speaker
 from todflow_sim.corpus import Corpus
-from todflow_sim.errors import InputError
+from todflow_sim.errors import InputError, SettingError
 from todflow_sim.personas import Persona
 from todflow_sim.world import Reward, Share
 
@@ -61,6 +62,10 @@ class EnvConfig(Struct, frozen=True, forbid_unknown_fields=True):
         """The graph, with the rules added."""
         if isinstance(self.graph, str):
             graph = FlowGraph.load(self.graph)
+            try:
+                check_fit(graph, corpus)
+            except InputError as error:
+                raise InputError(f"{self.graph}: {error}") from None
         else:
             graph = corpus_graph(corpus, self.train_split, self.graph, speakers)
         return with_rules(graph, self.rules, corpus)
@@ -86,8 +91,8 @@ def convert(settings: dict[str, Any], kind: type[T]) -> T:
         settings = settings | {"graph": {"method": Pooled().name} | graph}
     try:
         return msgspec.convert(msgspec.to_builtins(settings, enc_hook=plain), kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"bad setting: {error}".replace("`$.", "`")) from None
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise SettingError(str(error).replace("`$.", "`").replace("Object contains ", "")) from None
 
 
 def split_keywords(keywords: dict[str, Any]) -> tuple[EnvConfig, dict[str, Any]]:

@@ -43,8 +43,13 @@ class DialogueVectorEnv(VectorEnv[Array, Array, Array], Inspectable):
         options, batch, out = options or {}, self.batch, self.batch.blank()
         rows = batch.all_rows
         if "reset_mask" in options:
-            rows, out = rows[options["reset_mask"]], Outcome(*(array.copy() for array in self._started()))
+            chosen = np.asarray(options["reset_mask"])
+            if (chosen.shape, chosen.dtype) != (rows.shape, bool):
+                raise InputError(f"reset_mask must be {len(rows)} booleans, not {chosen.dtype} of shape {chosen.shape}")
+            rows, out = rows[chosen], Outcome(*(array.copy() for array in self._started()))
         if isinstance(seed, list):
+            if len(seed) != self.num_envs:
+                raise InputError(f"expected one seed or {self.num_envs}, not {len(seed)}")
             batch.simulator.seed(np.array(seed)[rows], rows)
         elif seed is not None or self._latest is None:
             super().reset(seed=seed)
@@ -52,6 +57,8 @@ class DialogueVectorEnv(VectorEnv[Array, Array, Array], Inspectable):
         goals = (
             np.array([self._goal_number(id_) for id_ in np.atleast_1d(options["goal"])]) if "goal" in options else None
         )
+        if goals is not None and len(goals) not in (1, len(rows)):
+            raise InputError(f"expected one goal or {len(rows)}, not {len(goals)}")
         self._latest, self._final_terms = batch.reset(out, rows, goals), None
         return out.observations, self._info(out.masks)
 

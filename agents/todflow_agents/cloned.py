@@ -15,6 +15,7 @@ from torch.nn import functional
 from todflow_agents import logs
 from todflow_agents.options import ClonedConfig
 from todflow_agents.protocol import Memoryless, Percept
+from todflow_agents.rl.distribution import IMPOSSIBLE
 from todflow_agents.rl.policy import likely_actions
 from todflow_env.bits import unpack
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS
@@ -28,7 +29,6 @@ from todflow_sim.storage import cached, digest
 
 THRESHOLDS = np.arange(0.1, 0.71, 0.025)
 ANONYMOUS = 0.05  # the share of examples shown without their service's embeddings
-IMPOSSIBLE = -30.0  # the logit of an act on a slot that the service lacks
 _EXISTS = SLOT_FEATURES.index("exists")
 
 

@@ -40,7 +40,8 @@ class Run:
 
     @staticmethod
     def check_vacant(folder: Path) -> None:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        # A run that was killed while it wrote its first file has left only that file's scratch copy.
+        if folder.exists() and (not folder.is_dir() or any(not path.match(".*.run.json") for path in folder.iterdir())):
             raise InputError(f"{folder} already exists and is not empty. Choose another --out, or remove it.")
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The one error that the packages raise for input a user can fix."""
+"""The errors that the packages raise for input a user can fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """A file, option or argument is wrong. The message names the cause; the command line shows it alone."""
+
+
+class SettingError(InputError):
+    """A setting is unknown, or its value is not of its type."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import charset_normalizer
 import msgspec
@@ -18,6 +18,11 @@ from platformdirs import user_cache_path
 from todflow_sim.errors import InputError
 
 T = TypeVar("T")
+
+MIB = 1 << 20
+MAX_FILE_BYTES = 2048 * MIB  # MultiWOZ's largest file is under a fifth of this
+MAX_YAML_BYTES = 4 * MIB
+MAX_YAML_VALUES = 1_000_000
 
 
 def cache_root() -> Path:
@@ -64,20 +69,55 @@ def text(data: bytes, name: str) -> str:
     return str(match)
 
 
+class _Loader(yaml.BaseLoader):
+    """PyYAML lets the last of two equal keys win, and lets a few aliases stand for billions of values."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        nodes = [node]
+        for one in nodes:
+            if isinstance(one, yaml.MappingNode):
+                firsts: dict[str, yaml.Node] = {}
+                for key, value in one.value:
+                    if isinstance(key, yaml.ScalarNode) and firsts.setdefault(key.value, key) is not key:
+                        raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives `{key.value}` a second time")
+                    nodes += key, value
+            elif isinstance(one, yaml.SequenceNode):
+                nodes += one.value
+            if len(nodes) > MAX_YAML_VALUES:
+                raise yaml.YAMLError(f"its aliases come to more than {MAX_YAML_VALUES:,} values")
+        return super().construct_document(node)
+
+    def construct_scalar(self, node: Any) -> str:
+        """Joins the escaped halves of a character, as JSON writes them."""
+        return str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _is_yaml(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
 def decode(data: bytes, kind: type[T], name: str) -> T:
     """Parses and checks JSON, or YAML if `name` ends so. An error names the file and the field."""
     content = text(data, name)
     try:
-        if name.lower().endswith((".yaml", ".yml")):
+        if _is_yaml(name):
             # Every scalar stays text until its field says otherwise, or `no` would be False and `18:30` be 1110.
-            return msgspec.convert(yaml.load(content, yaml.BaseLoader) or {}, kind, strict=False)
+            return msgspec.convert(yaml.load(content, _Loader) or {}, kind, strict=False)
         return msgspec.json.decode(content, type=kind)
-    except (msgspec.DecodeError, yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{name}: {error}") from None
+    except (msgspec.DecodeError, yaml.YAMLError) as error:
+        raise InputError(f"{name}: {error}".replace('"<unicode string>", ', "")) from None
+    except RecursionError:
+        raise InputError(f"{name} is nested too deeply") from None
 
 
-def read_bytes(path: Path) -> bytes:
+def check_size(name: object, n_bytes: int, limit: int = MAX_FILE_BYTES) -> None:
+    if n_bytes > limit:
+        raise InputError(f"{name} has {n_bytes / MIB:,.0f} MiB, and the limit is {limit // MIB:,}")
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
+        check_size(path, path.stat().st_size, limit)
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
@@ -87,8 +127,8 @@ def read_text(path: Path) -> str:
     return text(read_bytes(path), str(path))
 
 
-def read(path: Path, kind: type[T]) -> T:
-    return decode(read_bytes(path), kind, str(path))
+def read(path: Path, kind: type[T], limit: int = MAX_FILE_BYTES) -> T:
+    return decode(read_bytes(path, MAX_YAML_BYTES if _is_yaml(path.name) else limit), kind, str(path))
 
 
 def cached(kind: str, key: str, build: Callable[[Path], None]) -> Path:

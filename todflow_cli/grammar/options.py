@@ -52,3 +52,4 @@ def configurable(parser: argparse.ArgumentParser, example: str) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help=f"any other setting, such as {example}"
     )
+    parser.add_argument("--trust", action="store_true", help="let the config import agents and name an endpoint")

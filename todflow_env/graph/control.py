@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import islice, permutations
 from pathlib import Path
 
 import msgspec
@@ -18,13 +18,20 @@ from todflow_sim.storage import read_text
 Rules = str | Path | Sequence[str | Path]
 """A sentence, a file of them, or a list of either."""
 
+MAX_SENTENCES = 500
+MAX_WORDS = 200  # in a sentence
+
 _PATH = re.compile(r"\S*[./]\S+")
 
 
 def with_rules(graph: FlowGraph, rules: Rules, corpus: Corpus) -> FlowGraph:
     """A copy of the graph with the rules added. One that it already holds is not added again."""
-    combined = list(graph.rules)
-    for place, text in _lines(rules):
+    combined, lines = list(graph.rules), list(islice(_lines(rules), MAX_SENTENCES + 1))
+    if len(lines) > MAX_SENTENCES:
+        raise InputError(f"{lines[-1][0]}there are more than {MAX_SENTENCES} rules")
+    for place, text in lines:
+        if text.count(" ") >= MAX_WORDS:
+            raise InputError(f"{place}the rule that starts {text[:40]!r} has more than {MAX_WORDS} words")
         if any(rule.source == text for rule in combined):
             continue
         try:

@@ -17,10 +17,7 @@ class GroundedGraph:
     """One speaker's rules, ready to evaluate."""
 
     def __init__(self, graph: FlowGraph, corpus: Corpus, speaker: Speaker = "system") -> None:
-        if graph.corpus and graph.corpus != corpus.name:
-            raise InputError(
-                f"the graph was learned on {graph.corpus}, not {corpus.name}. Empty its `corpus` field to use it here."
-            )
+        check_fit(graph, corpus)
         self.graph, self.corpus, self.speaker = graph, corpus, speaker
         parsed = [
             (index, rule, kind, number, parse_clause(clause))
@@ -29,7 +26,6 @@ class GroundedGraph:
             for kind, clauses in zip(Kind, (rule.can, rule.should, rule.never), strict=True)
             for number, clause in enumerate(clauses)
         ]
-        _check_names([(rule, terms) for _, rule, _, _, terms in parsed], corpus)
         starts, clauses, literals = [0], [], list[tuple[int, int, int]]()
         for service in corpus.services:
             for index, rule, kind, number, terms in parsed:
@@ -101,14 +97,17 @@ def _ground(rule: Rule, terms: list[Term], service: Service) -> tuple[int, list[
     return slots, literals
 
 
-def _check_names(clauses: list[tuple[Rule, list[Term]]], corpus: Corpus) -> None:
+def check_fit(graph: FlowGraph, corpus: Corpus) -> None:
+    if graph.corpus and graph.corpus != corpus.name:
+        raise InputError(f"its `corpus` is {graph.corpus}, not {corpus.name}. Empty that field to use the graph here.")
     known = {
         "slot": {slot for service in corpus.services for slot in service.slot_names},
         "intent": {intent for service in corpus.services for intent in service.intent_names},
         "service": {service.name for service in corpus.services},
     }
-    for rule, terms in clauses:
-        used = [("service", rule.service), ("slot", rule.slot), *((term.kind, term.argument) for term in terms)]
+    for rule in graph.rules:
+        terms = {term for clause in rule.clauses for term in parse_clause(clause)}
+        used = [("service", rule.service), ("slot", rule.slot), *((term.kind, term.argument) for term in sorted(terms))]
         for kind, name in used:
             if name and name not in known[kind]:
                 raise InputError(f"in the graph's rule for {rule.act}: {unknown(kind, name, sorted(known[kind]))}")

@@ -1,6 +1,7 @@
 """A graph as a person reads and edits it, and its file format."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,10 +10,10 @@ from msgspec import Struct
 from todflow_sim.acts import N_SYSTEM_SLOT_ACTS, N_USER_SLOT_ACTS, SYSTEM_ACTS, USER_ACTS
 from todflow_sim.engine.statuses import FLAGS, INTENT_STATUSES, STATUS_NAMES
 from todflow_sim.errors import InputError, unknown
-from todflow_sim.storage import read, write_json
+from todflow_sim.storage import MIB, read, write_json
 
 FORMAT_VERSION = 1
-MAX_LITERALS = 2_000_000  # in one graph; the paper's for both of SGD's speakers have some 100,000
+MAX_BYTES = 64 * MIB  # the paper's graphs for both of SGD's speakers take 2 or 3
 
 Speaker = Literal["system", "user"]
 SPEAKERS: tuple[Speaker, ...] = ("system", "user")
@@ -50,6 +51,7 @@ class Term(NamedTuple):
         return self._replace(negated=not self.negated)
 
     @classmethod
+    @lru_cache(maxsize=1 << 16)
     def parse(cls, text: str) -> "Term":
         match = _LITERAL.fullmatch(text.strip())
         if match is None:
@@ -127,12 +129,9 @@ class FlowGraph(Struct, forbid_unknown_fields=True):
 
     @classmethod
     def load(cls, path: str | Path) -> "FlowGraph":
-        if (version := read(Path(path), _Versioned).version) > FORMAT_VERSION:
+        if (version := read(Path(path), _Versioned, MAX_BYTES).version) > FORMAT_VERSION:
             raise InputError(f"{path} is a graph of version {version}; this release reads {FORMAT_VERSION}")
-        graph = read(Path(path), cls)
-        if sum(rule.n_literals for rule in graph.rules) > MAX_LITERALS:
-            raise InputError(f"{path} has more than {MAX_LITERALS:,} literals")
-        return graph
+        return read(Path(path), cls)
 
 
 class _Versioned(Struct):

@@ -31,9 +31,7 @@ CLAUSE = record(slots=SET, kind=np.int32, act=np.int32, first=np.int32, end=np.i
 # A screen covers a run of a service's clauses. For each status that they test, it has the sets of those that can still
 # hold if the status is empty, and if it is not. So a step looks at the few clauses that pass, and not at all of them.
 SCREEN_WIDTH = 63
-SCREEN = record(
-    first=INT, clauses=SET, n_sieves=INT, sieves=(record(status=INT, passing=(SET, (2,))), (N_STATUSES,))
-)
+SCREEN = record(first=INT, clauses=SET, n_sieves=INT, sieves=(record(status=INT, passing=(SET, (2,))), (N_STATUSES,)))
 
 
 class Conditions(NamedTuple):

@@ -22,6 +22,8 @@ from todflow_sim.schema import Service
 from todflow_sim.storage import atomic, read_bytes
 
 HEAD_SIZE = 32
+# A model's config can name code to fetch, for the whole model or for its attention.
+_NO_CODE: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": "sdpa"}
 
 
 class _Description(msgspec.Struct):
@@ -75,9 +77,9 @@ class Model:
     def load(cls, folder: Path) -> "Model":
         try:
             stored = msgspec.json.decode(read_bytes(folder / "model.json"), type=_Description)
-            network = AutoModelForCausalLM.from_config(AutoConfig.for_model(**stored.network))
+            network = AutoModelForCausalLM.from_config(AutoConfig.for_model(**stored.network), **_NO_CODE)
             load_model(network, folder / "weights.safetensors")
-        except (msgspec.DecodeError, SafetensorError, RuntimeError) as error:
+        except (msgspec.DecodeError, SafetensorError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"cannot load the model in {folder}: {error}") from None
         codebook = Codebook(Tokenizer.from_str(stored.tokenizer), stored.keywords)
         return cls(network.to(best_device()).eval(), codebook, stored.ontology, stored.layout, stored.sources)
@@ -119,8 +121,8 @@ def _small(config: DLGNetConfig, n_tokens: int) -> PreTrainedModel:
 
 def _pretrained(name: str, names: list[str]) -> tuple[PreTrainedModel, Codebook]:
     try:
-        tokenizer: Any = AutoTokenizer.from_pretrained(name)
-        network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, use_safetensors=True)
+        tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, use_safetensors=True, **_NO_CODE)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load the pretrained model {name!r}: {error}") from None
     codebook = Codebook(tokenizer.backend_tokenizer, names)

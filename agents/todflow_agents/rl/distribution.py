@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from todflow_sim.acts import N_SYSTEM_ACTS, N_SYSTEM_SLOT_ACTS, SystemAct
 
-IMPOSSIBLE = -100.0  # as a logit
+IMPOSSIBLE = -30.0  # as a logit
 MOVE_BARRIER = 5  # times a bit's
 
 
@@ -84,10 +84,10 @@ class ActSets(MaskableDistribution):
     def log_prob(self, actions: Tensor) -> Tensor:
         taken = actions.take(self.at).float()
         of_bits, used = self._by_move(taken * self.logits - self.softplus), self._by_move(taken)[:, 1:] > 0
-        # A move whose bits all came up off looks like no move, so the likelihood sums over the moves that fit.
-        fits = functional.pad(used, (1, 0)) | ~used.any(dim=1, keepdim=True)
-        given_move = self.log_moves + functional.pad(of_bits[:, 1:], (1, 0))
-        return of_bits[:, Move.NONE] + given_move.masked_fill(~fits, -torch.inf).logsumexp(dim=1)
+        by_move = self.log_moves + functional.pad(of_bits[:, 1:], (1, 0))
+        # A move whose bits all came up off looks like no move, so then the likelihood sums over all of them.
+        of_moves = torch.where(used.any(dim=1), (by_move[:, 1:] * used).sum(dim=1), by_move.logsumexp(dim=1))
+        return of_bits[:, Move.NONE] + of_moves
 
     def entropy(self) -> Tensor:
         """What PPO keeps up in order to explore: a log barrier on each choice, in place of the entropy.

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from msgspec.structs import asdict
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import LinearSchedule
@@ -18,6 +19,7 @@ from todflow_agents.rl.distribution import ActSets
 from todflow_agents.rl.policy import PolicyAgent, SlotPolicy
 from todflow_agents.rl.signals import PrivilegedView
 from todflow_env.batch import DialogueBatch
+from todflow_sim.engine.records import Array
 
 MAX_CLONED_DIALOGUES = 2000
 
@@ -32,6 +34,12 @@ class _BeforeRollout(BaseCallback):
 
     def _on_step(self) -> bool:
         return True
+
+
+class _Buffer(MaskableRolloutBuffer):
+    def to_torch(self, array: Array, copy: bool = False) -> torch.Tensor:
+        """A minibatch is already a copy."""
+        return super().to_torch(array, copy)
 
 
 class OnPolicy:
@@ -51,6 +59,7 @@ class OnPolicy:
             gae_lambda=ppo.gae_lambda,
             clip_range=ppo.clip_range,
             ent_coef=ppo.ent_coef,
+            rollout_buffer_class=_Buffer,
             stats_window_size=1000,
             policy_kwargs=asdict(config.network) | {"n_privileged": PrivilegedView.N_PRIVILEGED},
             seed=config.seed,

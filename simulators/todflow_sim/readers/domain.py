@@ -17,7 +17,7 @@ from todflow_sim.readers.source import Source
 from todflow_sim.readers.table_files import SUFFIXES, column_key, read_table
 from todflow_sim.schema import Intent, Service, Slot
 from todflow_sim.splits import split_name
-from todflow_sim.storage import digest, read
+from todflow_sim.storage import digest, read, read_bytes
 
 FORMAT_VERSION = 1
 SCHEMA_FILES = ("schema.yaml", "schema.yml", "schema.json")
@@ -89,7 +89,7 @@ class Domain:
             raise InputError(f"{self.path}: {error}") from None
 
     def digest(self) -> str:
-        files = (file.read_bytes() for file in (self.path, *self.tables.values()))
+        files = map(read_bytes, (self.path, *self.tables.values()))
         return digest([*files, *self.tables, self.logs.digest() if self.logs else ""])
 
     def read(self) -> Contents:

@@ -2,17 +2,18 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import TypeVar
 
 from todflow_sim.errors import InputError
-from todflow_sim.storage import decode, digest
+from todflow_sim.storage import MIB, check_size, decode, digest, read_bytes
 
 T = TypeVar("T")
 
-MAX_MEMBER_BYTES = 2 << 30  # MultiWOZ's largest file unpacks to under a fifth of this
+MAX_ARCHIVE_BYTES = 16_384 * MIB  # unpacked
 _SUFFIXES = (".json", ".txt", ".zip")
 
 
@@ -27,14 +28,8 @@ class Source:
             raise InputError(f"no such file or folder: {path}")
         self.path = path
         found = sorted(path.rglob("*")) if path.is_dir() else [path, *_companions(path.parent)]
-        self._paths = [file for file in found if file.suffix.lower() in _SUFFIXES and file.is_file()]
-        self._readers = {
-            name: reader
-            for file in self._paths
-            for name, reader in self._members(file)
-            # Archivers on macOS add a hidden twin of each file.
-            if not PurePosixPath(name).name.startswith(".")
-        }
+        self._paths = [file for file in found if _is_data(file) and file.is_file()]
+        self._readers = {name: reader for file in self._paths for name, reader in self._members(file)}
 
     def find(self, pattern: str) -> list[str]:
         """The files whose base name matches a regular expression, in any letter case."""
@@ -43,14 +38,14 @@ class Source:
     def read(self, name: str) -> bytes:
         try:
             return self._readers[name]()
-        except (zipfile.BadZipFile, OSError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             raise InputError(f"cannot read {name} in {self.path}: {error}") from None
 
     def decode(self, name: str, kind: type[T]) -> T:
         return decode(self.read(name), kind, f"{self.path}: {name}")
 
     def digest(self) -> str:
-        return digest(part for file in self._paths for part in (self._name(file), file.read_bytes()))
+        return digest(part for file in self._paths for part in (self._name(file), read_bytes(file)))
 
     def _name(self, file: Path) -> str:
         if self.path.is_dir():
@@ -59,18 +54,23 @@ class Source:
 
     def _members(self, file: Path) -> Iterator[tuple[str, Callable[[], bytes]]]:
         if file.suffix.lower() != ".zip":
-            yield self._name(file) or file.name, file.read_bytes
+            yield self._name(file) or file.name, partial(read_bytes, file)
             return
         try:
             with zipfile.ZipFile(file) as archive:
-                members = archive.infolist()
-        except zipfile.BadZipFile:
+                members = [member for member in archive.infolist() if _is_data(PurePosixPath(member.filename))]
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
             raise InputError(f"{file} is not a zip file, or is cut short") from None
+        check_size(f"{file}, unpacked,", sum(member.file_size for member in members), MAX_ARCHIVE_BYTES)
         for member in members:
-            if member.file_size > MAX_MEMBER_BYTES:
-                raise InputError(f"{file}: {member.filename} unpacks to more than {MAX_MEMBER_BYTES >> 30} GiB")
+            check_size(f"{file}: {member.filename}, unpacked,", member.file_size)
             name = (PurePosixPath(self._name(file)).parent / member.filename).as_posix()
             yield name, partial(_read_member, file, member.filename)
+
+
+def _is_data(file: PurePath) -> bool:
+    """Hidden files are the twins that macOS adds to an archive, or writes that were cut short."""
+    return file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")
 
 
 def _companions(folder: Path) -> list[Path]:

@@ -30,11 +30,15 @@ def read_table(path: Path, service: Service) -> list[Row]:
     """The rows of a table, in the columns that are the service's slots. Other columns are ignored."""
     if path.suffix.lower() == ".json":
         records = read(path, list[dict[str, Cell]])
+        _check_length(path, len(records))
         header = list(dict.fromkeys(column for record in records for column in record))
         return _rows(path, service, header, ([record.get(column) for column in header] for record in records))
     if path.suffix.lower() in (".csv", ".tsv"):
         try:
-            lines = _csv_lines(read_text(path), service)
+            text = read_text(path)
+            if text.count("\n") + text.count("\r") > MAX_ROWS:  # only then is it worth a pass of its own
+                _check_length(path, sum(map(any, _csv_lines(text, service))) - 1)
+            lines = _csv_lines(text, service)
             return _rows(path, service, next(lines, []), lines)
         except csv.Error as error:
             raise InputError(f"{path}: {error}") from None
@@ -42,10 +46,17 @@ def read_table(path: Path, service: Service) -> list[Row]:
         raise InputError(f"{path}: a table is one of {', '.join(SUFFIXES)}. Save a spreadsheet as CSV.")
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            cursor = connection.execute(f"SELECT * FROM {quote(_sqlite_table(connection, path, service))}")
+            table = quote(_sqlite_table(connection, path, service))
+            _check_length(path, *connection.execute(f"SELECT count(*) FROM {table}").fetchone())
+            cursor = connection.execute(f"SELECT * FROM {table}")
             return _rows(path, service, [column[0] for column in cursor.description], cursor)
     except sqlite3.Error as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _check_length(path: Path, n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise InputError(f"{path} has {n_rows:,} rows, and the limit is {MAX_ROWS:,}")
 
 
 def column_key(name: str) -> str:
@@ -97,8 +108,6 @@ def _rows(path: Path, service: Service, header: Sequence[str], lines: Iterable[S
         if row := {slot: value for slot, cell in cells if (value := _text(cell))}:
             _check_offerable(path, service, row, number)
             rows.append(row)
-        if len(rows) > MAX_ROWS:
-            raise InputError(f"{path} has more than {MAX_ROWS:,} rows")
     if not rows:
         raise InputError(f"{path} has no rows")
     _check_order(path, service, rows)
