@@ -84,7 +84,9 @@ WORDS = st.text("abé0ß ,;|\"'", min_size=1, max_size=8).map(lambda text: " ".j
 
 
 @given(
-    rows=st.lists(st.builds(lambda name, street: {"name": name, "street": street}, WORDS, WORDS), min_size=1, max_size=5),
+    rows=st.lists(
+        st.builds(lambda name, street: {"name": name, "street": street}, WORDS, WORDS), min_size=1, max_size=5
+    ),
     delimiter=st.sampled_from(",;\t|"),
     ending=st.sampled_from(["\n", "\r\n"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),

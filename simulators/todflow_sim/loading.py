@@ -1,12 +1,11 @@
 """Finds, reads and caches a corpus."""
 
-import gc
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
+from todflow_sim.collector import no_collection
 from todflow_sim.corpus import Contents, Corpus, write_corpus
 from todflow_sim.errors import InputError
 from todflow_sim.readers.domain import Domain
@@ -43,7 +42,7 @@ def load_corpus(corpus: str | Path = "demo", data: str | Path | None = None) -> 
 
 def _open(name: str, data_digest: str, read: Callable[[], Contents]) -> Corpus:
     def build(folder: Path) -> None:
-        with _no_collection():
+        with no_collection():
             write_corpus(folder, read())
 
     packages = (Path(__file__).parent / package for package in ("", "engine", "readers", "readers/multiwoz"))
@@ -52,18 +51,6 @@ def _open(name: str, data_digest: str, read: Callable[[], Contents]) -> Corpus:
 
 
 _shared = lru_cache(maxsize=8)(Corpus)
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles. The collector would spend half the time looking for some."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _with_dialogues(name: str, contents: Contents) -> Contents:

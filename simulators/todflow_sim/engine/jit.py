@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from todflow_sim.collector import no_collection
 from todflow_sim.storage import cache_root, code_digest, digest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,7 +19,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 def rule(function: F) -> F:
     """A function that kernels call."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(F, register_jitable(**_OPTIONS)(function))
 
 
 def kernel(function: F) -> F:
@@ -32,6 +33,9 @@ def kernel(function: F) -> F:
     key = digest([*sources, (engine.parent / "acts.py").read_bytes(), str(numba.config.BOUNDSCHECK)])
     default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_root() / "kernels" / key)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = default
+    if not numba.config.DISABLE_JIT:
+        compiled.compile = no_collection()(compiled.compile)
+    return cast(F, compiled)

@@ -15,19 +15,19 @@ class Tables:
     def __init__(self, rows: Mapping[str, Sequence[Row]], grows: bool = True) -> None:
         self.grows = grows
         self.rows: dict[str, list[Row]] = defaultdict(list, {name: list(table) for name, table in rows.items()})
-        self._ids = {
-            (name, frozenset(row.items())): index for name, table in rows.items() for index, row in enumerate(table)
-        }
+        self._ids: dict[tuple[str, frozenset[tuple[str, str]]], dict[str, int]] = defaultdict(dict)
+        """By the intent that a row serves, which is empty for all."""
+        for name, table in rows.items():
+            for index, row in enumerate(table):
+                cells = frozenset(cell for cell in row.items() if cell[0] != INTENT_COLUMN)
+                self._ids[name, cells][row.get(INTENT_COLUMN, "")] = index
 
     def add(self, service: str, intent: str, row: Row) -> int | None:
-        if (known := self._ids.get((service, frozenset(row.items())))) is not None:
-            return known
-        row = {**row, INTENT_COLUMN: intent}
-        key, table = (service, frozenset(row.items())), self.rows[service]
-        if key not in self._ids and self.grows:
-            self._ids[key] = len(table)
-            table.append(row)
-        return self._ids.get(key)
+        ids = self._ids[service, frozenset(row.items())]
+        if self.grows and "" not in ids and intent not in ids:
+            ids[intent] = len(self.rows[service])
+            self.rows[service].append({**row, INTENT_COLUMN: intent})
+        return ids.get("", ids.get(intent))
 
 
 @dataclass
@@ -141,9 +141,9 @@ class _GoalReader:
         if not task.constraints:  # another offer from the search before
             before = next(other for other in self.drafts if other.search is search)
             task.constraints = dict(before.task.constraints)
-        fitting = [
-            row for row in search.call.results if all(row.get(slot) in values for slot, values in offers.items())
-        ]
+        fitting = search.call.results
+        for slot, values in offers.items():
+            fitting = [row for row in fitting if row.get(slot) in values]
         draft.on_offer = [row for row in fitting if row not in search.offered] or fitting
         if draft.on_offer and draft.entity is None:
             draft.entity = draft.on_offer[0]
@@ -170,7 +170,7 @@ class _GoalReader:
             task, search = draft.task, draft.search
             assert search is not None
             rest = [] if search.ran_out else [row for row in search.call.results if row not in search.offered]
-            ids = (tables.add(task.service, task.intent, row) for row in search.offered + rest)
+            ids = [tables.add(task.service, task.intent, row) for row in search.offered + rest]
             task.rows = [id_ for id_ in ids if id_ is not None]
             task.carried = [slot for slot in task.carried if slot in task.constraints]
             task.first = {

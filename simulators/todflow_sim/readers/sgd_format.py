@@ -1,6 +1,7 @@
 """The Schema-Guided Dialogue file format, to and from the dialogue model."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Literal
 
 from msgspec import Struct
@@ -103,6 +104,15 @@ def read_turns(raw: RawDialogue, services: Mapping[str, Service]) -> list[Turn]:
     return [turn for logged in raw.turns for turn in reader.read(logged)]
 
 
+@cache
+def _act_type(name: str, by_user: bool) -> tuple[str, bool]:
+    """Our name for it, and whether its `slot` is one."""
+    kind, known = name.lower(), USER_ACTS if by_user else SYSTEM_ACTS
+    if kind not in known:
+        raise unknown("act", kind, known)
+    return kind, not kind.endswith(("_intent", "_count"))
+
+
 class _TurnReader:
     """Follows one dialogue, to find the values that enter its state without being said."""
 
@@ -118,13 +128,14 @@ class _TurnReader:
         acts: list[Act] = []
         user = logged.speaker == "USER"
         # The service that the user leaves comes first, so that the one addressed last is the active one.
-        for frame in sorted(logged.frames, key=lambda frame: frame.service != self.active):
+        frames = logged.frames
+        for frame in sorted(frames, key=lambda frame: frame.service != self.active) if len(frames) > 1 else frames:
             if frame.service not in self.services:
                 raise unknown("service", frame.service, self.services)
             self.active = frame.service
             if self.active not in self.slots:
                 self.slots[self.active] = self.services[self.active].slot_names
-            said = [act for action in frame.actions for act in self._acts(action, user)]
+            said = self._acts(frame.actions, user)
             if frame.service_call:
                 yield self._call(frame.service_call, frame.service_results or [], said)
             acts += said
@@ -135,20 +146,20 @@ class _TurnReader:
         if acts or logged.utterance or not any(frame.service_call for frame in logged.frames):
             yield Turn("user" if user else "system", acts, logged.utterance)
 
-    def _acts(self, action: Action, user: bool) -> Iterator[Act]:
-        kind, known = action.act.lower(), USER_ACTS if user else SYSTEM_ACTS
-        if kind not in known:
-            raise unknown("act", kind, known)
-        slot = "" if kind.endswith(("_intent", "_count")) else action.slot
-        if slot and slot not in self.slots[self.active]:
-            raise unknown(f"{self.active} slot", slot, self.slots[self.active])
-        values = list(zip(action.canonical_values or action.values, action.values, strict=False))
-        self.canonical.update((said, value) for value, said in values)
-        if kind == "request" or not values:
-            yield Act(kind, slot, "", self.active)
-            return
-        for value, said in values:
-            yield Act(kind, slot, value, self.active, said if said != value else "")
+    def _acts(self, actions: list[Action], user: bool) -> list[Act]:
+        acts, service = [], self.active
+        for action in actions:
+            kind, has_slot = _act_type(action.act, user)
+            slot = action.slot if has_slot else ""
+            if slot and slot not in self.slots[service]:
+                raise unknown(f"{service} slot", slot, self.slots[service])
+            for value, said in zip(action.canonical_values or action.values, action.values, strict=False):
+                self.canonical[said] = value
+                if kind != "request":
+                    acts.append(Act(kind, slot, value, service, said if said != value else ""))
+            if kind == "request" or not action.values:
+                acts.append(Act(kind, slot, "", service))
+        return acts
 
     def _call(self, call: ServiceCall, results: list[Row], said: list[Act]) -> Turn:
         transactional = self.services[self.active].intent(call.method).transactional
@@ -164,17 +175,19 @@ class _TurnReader:
         return Turn("system", [Act("book" if transactional else "search", service=self.active)], call=made)
 
     def _note_proposals(self, said: list[Act]) -> None:
+        seen = set()
         for act in said:
             if act.type in ("offer", "confirm"):
-                key = self.active, act.slot
-                several = sum(other.slot == act.slot and other.type == act.type for other in said) > 1
-                self.proposed[key] = "" if several else act.value
+                self.proposed[self.active, act.slot] = "" if (act.type, act.slot) in seen else act.value
+                seen.add((act.type, act.slot))
 
     def _references(self, frame: Frame, said: list[Act]) -> Iterator[Act]:
         informed = {act.slot for act in said if act.type in ("inform", "refer")}
         for slot, spellings in frame.state.slot_values.items() if frame.state else ():
             key = self.active, slot
-            value = next((self.canonical[said] for said in spellings if said in self.canonical), "".join(spellings[:1]))
+            value = spellings[0] if spellings else ""
+            for spelling in reversed(spellings):
+                value = self.canonical.get(spelling, value)
             if slot not in informed and value not in (self.state.get(key), self.proposed.get(key), ""):
                 yield Act("refer", slot, value, self.active)
             self.state[key] = value
