@@ -1,12 +1,13 @@
 # What the graph gives PPO: five arms on each corpus, clean and in the hard setting.
+# Each arm has the best of its four tries in study-tuning.yaml. Where nothing is set, that is the default.
 seeds: 5
-trials: 2
-checks: 20
+trials: 6
+checks: 24
 arms:
-  no graph: {mask: none, shaping: 0}
+  no graph: {mask: none, shaping: 0, ppo.gae_lambda: 0.3}
   Can only: {graph.can_only: true, shaping: 0}
   mask: {shaping: 0}
-  shaping: {mask: none, ppo: {barrier: true, ent_coef: 0.005, gae_lambda: 0.5}}
+  shaping: {mask: none, ppo.gae_lambda: 0.3}
   mask and shaping: {}
 grid:
   corpus:
@@ -15,11 +16,15 @@ grid:
   setting:
     clean: {}
     hard: {noise: 0.3, user: mixed}
-steps: 400000
+steps: 800000
 special:
-  - {when: {corpus: SGD, setting: clean}, then: {steps: 100000}}
-  - {when: {arm: shaping}, then: {steps: 600000}}
-  - {when: {arm: no graph}, then: {steps: 1200000}}
+  - {when: {corpus: MultiWOZ, arm: no graph}, then: {ppo.ent_coef: 0.0005}}
+  - {when: {corpus: MultiWOZ, arm: mask and shaping}, then: {ppo.gae_lambda: 0.3}}
+  - {when: {setting: clean, corpus: SGD}, then: {steps: 100000}}
+  - {when: {setting: clean, corpus: MultiWOZ}, then: {steps: 300000}}
+  - {when: {setting: clean, arm: shaping}, then: {steps: 400000}}
+  - {when: {setting: clean, arm: no graph}, then: {steps: 1000000}}
+  - {when: {setting: hard, arm: no graph}, then: {steps: 2000000}}
 baselines:
   rule: {mask: none}
   eager: {}

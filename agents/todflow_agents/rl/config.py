@@ -19,9 +19,9 @@ class PPOConfig(Struct, frozen=True, forbid_unknown_fields=True):
     learning_rate: Weight = 5e-3
     """At the start. It falls linearly to a tenth."""
     gamma: Share = 1.0
-    gae_lambda: Share = 0.4
+    gae_lambda: Share = 0.7
     clip_range: Weight = 0.3
-    ent_coef: Weight = 0.0005
+    ent_coef: Weight = 0.003
     """The weight of the log barrier that keeps it exploring."""
 
 
@@ -52,4 +52,4 @@ class NetworkConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
 def default_steps(masked: bool) -> int:
     """Enough to converge. Without a mask, most of the steps go into finding the first successes."""
-    return 1_000_000 if masked else 4_000_000
+    return 1_000_000 if masked else 2_000_000
