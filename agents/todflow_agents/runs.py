@@ -39,15 +39,25 @@ class Run:
     config: TrainConfig
 
     @staticmethod
-    def check_vacant(folder: Path) -> None:
+    def _check_vacant(folder: Path) -> None:
         # A run that was killed while it wrote its first file has left only that file's scratch copy.
         if folder.exists() and (not folder.is_dir() or any(not path.match(".*.run.json") for path in folder.iterdir())):
             raise InputError(f"{folder} already exists and is not empty. Choose another --out, or remove it.")
 
     @classmethod
+    def unfinished(cls, folder: Path, resume: bool) -> "Run | None":
+        """The run to resume, or None if a new one is to start and has room to."""
+        if not resume:
+            cls._check_vacant(folder)
+            return None
+        if (run := cls.open(folder)).results_path.exists():
+            raise InputError(f"{folder} has finished, so there is nothing to resume")
+        return run
+
+    @classmethod
     def create(cls, folder: Path, config: TrainConfig) -> "Run":
         """Starts a run, with every setting spelled out and its paths made absolute."""
-        cls.check_vacant(folder)
+        cls._check_vacant(folder)
         paths = {name: getattr(config, name) for name in ("corpus", "data", "graph")}
         found = {name: Path(path).expanduser() for name, path in paths.items() if isinstance(path, str)}
         named = config.corpus.lower() in ("demo", "sgd", "multiwoz")

@@ -25,6 +25,7 @@ from todflow_agents.dlgnet.codebook import TURN_SEP
 from todflow_agents.dlgnet.config import Decoding, DLGNetConfig, Layout
 from todflow_agents.dlgnet.grounding import Advice
 from todflow_agents.dlgnet.labelling import exchanges, label
+from todflow_agents.dlgnet.learner import Learner
 from todflow_agents.dlgnet.memory import Memory
 from todflow_agents.dlgnet.model import Model
 from todflow_agents.dlgnet.ontology import Ontology
@@ -33,6 +34,8 @@ from todflow_agents.dlgnet.scribe import Scribe
 from todflow_agents.dlgnet.strategies import distribution, likelihoods, pick, write
 from todflow_agents.dlgnet.templates import completed, delexicalise, fill
 from todflow_agents.dlgnet.turn import TurnDecoder
+from todflow_agents.evaluation import evaluation_batch, play
+from todflow_agents.playing import Player
 from todflow_agents.runs import Run
 from todflow_agents.training import train
 from todflow_cli.main import main
@@ -372,7 +375,37 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(trained, capsys):
     whole, resumed = (load_file(folder / name / "weights.safetensors") for name in ("whole", "half"))
     torch.testing.assert_close(resumed, whole)
     assert main(["train", "--resume", str(folder / "whole")]) == 2
-    assert "no checkpoint" in capsys.readouterr().err
+    assert "has finished" in capsys.readouterr().err
+
+
+def test_a_run_that_stopped_before_its_first_checkpoint_starts_over(trained, tmp_path):
+    Run.create(tmp_path, replace(Run.open(trained[0] / "whole").config, steps=2, checks=0))
+    assert main(["train", "--resume", str(tmp_path)]) == 0
+    assert (tmp_path / "results.json").exists()
+
+
+def test_bfloat16_learns_as_float32_does(make, conversations, monkeypatch):
+    def losses(halved):
+        monkeypatch.setattr("todflow_agents.dlgnet.learner.has_bfloat16", lambda device: halved)
+        model = make()
+        learner = Learner(model, TINY, {"simulated": examples.encode(model, TINY, conversations, "simulated")}, 6, 0)
+        return [learner.learn() for _ in range(6)]
+
+    halved, full = losses(True), losses(False)
+    assert halved != full
+    assert halved == pytest.approx(full, rel=0.02)
+    assert halved[-1] < halved[0]
+
+
+def test_speaking_text_leaves_the_judge_only_the_words(make, demo):
+    agent = DLGNetAgent(make(), demo, replace(TINY, speaks="text"))
+    batch = evaluation_batch({}, 2)
+    player = Player(agent, batch)
+    player.reset(batch.all_rows)
+    turns = agent.act(player.percept(batch.all_rows))
+    assert any(turn.text for turn in turns)
+    assert not any(turn.acts for turn in turns)
+    assert len(play(agent, batch, 2, 0)) == 2
 
 
 def test_it_shares_a_table_with_the_rule_agent(trained, capsys):

@@ -29,6 +29,7 @@ from todflow_sim.storage import write_json
 
 N_SAMPLES = 2  # dialogues shown in TensorBoard at each check
 VALIDATION_BATCHES = 16
+CHECKPOINT_SECONDS = 120
 
 
 def train(config: TrainConfig, folder: Path, progress: Progress | None = None, resume: bool = False) -> dict[str, Any]:
@@ -38,23 +39,20 @@ def train(config: TrainConfig, folder: Path, progress: Progress | None = None, r
     preset = config.dlgnet.preset or ("gpt2" if torch.cuda.is_available() else "small")
     steps, own = config.steps or default_steps(len(corpus.services)), replace(config.dlgnet, preset=preset)
     config, checkpoint = replace(config, steps=steps, dlgnet=own), folder / "checkpoint.safetensors"
-    if resume and not checkpoint.exists():
-        raise InputError(f"{folder} has no checkpoint: its training has finished, or did not get as far as one")
-    if not resume:
-        Run.check_vacant(folder)
+    run, restoring = Run.unfinished(folder, resume), resume and checkpoint.exists()
     keywords = {name: getattr(config, name) for name in EnvConfig.__struct_fields__} | {"goals": None}
     held_out = evaluation_batch(keywords, own.episodes)
     samples = evaluation_batch(keywords | {"split": "tune"}, N_SAMPLES, record=True) if config.checks else None
 
     conversations = _conversations(corpus, config, steps * own.batch_size * own.accumulate)
-    model = Model.load(folder) if resume else _new_model(corpus, config, conversations)
+    model = Model.load(folder) if restoring else _new_model(corpus, config, conversations)
     pools = {source: examples.encode(model, own, conversations.pop(source), source) for source in model.sources}
     tuning = examples.logged(corpus, config, "tune", own.layout.k, VALIDATION_BATCHES * own.batch_size, config.seed)
     validation = examples.encode(model, own, tuning, "logged")
     learner = Learner(model, own, pools, steps, config.seed)
-    if resume:
+    if restoring:
         learner.restore(checkpoint)
-    run = Run.open(folder) if resume else Run.create(folder, config)
+    run = run or Run.create(folder, config)
     if held_out.graph:
         held_out.graph.save(run.graph_path)
     run.add_variant("acts", replace(run.config, dlgnet=replace(own, view="acts")))
@@ -62,13 +60,15 @@ def train(config: TrainConfig, folder: Path, progress: Progress | None = None, r
     checks = {steps * number // config.checks for number in range(1, config.checks + 1)}
     try:
         board.settings(msgspec.to_builtins(config), "heldout")
-        learning_started, tokens_before = time.process_time(), learner.n_tokens
+        learning_started, saved, tokens_before = time.process_time(), time.monotonic(), learner.n_tokens
         while learner.step < steps:
             board.writer.add_scalar("train/loss", learner.learn(), learner.step)
             check = None
-            if samples and learner.step in checks:
+            if learner.step in checks or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 model.save(folder)
                 learner.save(checkpoint)
+                saved = time.monotonic()
+            if samples and learner.step in checks:
                 episodes = play(agent, samples, N_SAMPLES, config.seed)
                 board.dialogues("tune", [episode["transcript"] for episode in episodes], learner.step)
                 board.dialogues("blocks", ["\n\n".join(map(serialise, agent.flows(0)))], learner.step)

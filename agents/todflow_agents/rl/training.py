@@ -23,7 +23,6 @@ from todflow_agents.summary import summarise
 from todflow_env.batch import DialogueBatch
 from todflow_env.config import EnvConfig
 from todflow_env.graph.model import FlowGraph
-from todflow_sim.errors import InputError
 from todflow_sim.storage import read, write_json
 
 N_SAMPLES = 4  # dialogues shown in TensorBoard
@@ -86,11 +85,7 @@ def _one_thread() -> Iterator[None]:
 def train(config: TrainConfig, folder: Path, progress: Progress | None = None, resume: bool = False) -> dict[str, Any]:
     started, cpu_started = time.perf_counter(), time.process_time()
     total = config.steps or default_steps(masked=config.mask != "none")
-    config, run = replace(config, steps=total), Run.open(folder) if resume else None
-    if run and run.results_path.exists():
-        raise InputError(f"{folder} has finished, so there is nothing to resume")
-    if run is None:
-        Run.check_vacant(folder)
+    config, run = replace(config, steps=total), Run.unfinished(folder, resume)
 
     # Whatever is wrong with the settings comes out here, before the folder is made.
     graph = FlowGraph.load(run.graph_path) if run and run.graph_path.exists() else None
