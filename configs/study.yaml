@@ -9,6 +9,10 @@ arms:
   mask: {shaping: 0}
   shaping: {mask: none, ppo.gae_lambda: 0.3}
   mask and shaping: {}
+  # MultiWOZ's default graph is wide, to recall its logs. This one was the best of three narrower ones on `tune`.
+  narrow mask and shaping: {graph.threshold: 0.1, ppo.gae_lambda: 0.5}
+skip:
+  - {corpus: SGD, arm: narrow mask and shaping}
 grid:
   corpus:
     SGD: {corpus: sgd}

@@ -185,7 +185,10 @@ SWEEP = {
 @given(settings=altered(SWEEP))
 def test_a_damaged_sweep_is_read_or_refused(settings):
     with suppress(InputError):
-        assert list(cells(convert(decode(json.dumps(settings).encode(), dict, "a.yaml"), SweepConfig), {}, {}))
+        assert all(
+            cell.world
+            for cell in cells(convert(decode(json.dumps(settings).encode(), dict, "a.yaml"), SweepConfig), {}, {})
+        )
 
 
 @given(

@@ -76,3 +76,11 @@ def test_a_folder_changes_with_what_the_run_depends_on_and_nothing_else(tmp_path
 def test_mistakes_are_named(change, message):
     with pytest.raises(InputError, match=message):
         plan(SWEEP | change)
+
+
+def test_skipped_cells_are_left_out():
+    jobs = plan(SWEEP | {"skip": [{"arm": "masked", "setting": "hard"}, {"arm": "rule"}]})
+    kept = {"clean": {"no graph", "masked", "free"}, "hard": {"no graph", "free"}}
+    assert {world: {job.arm.partition(",")[0] for job in jobs if job.world == world} for world in kept} == kept
+    with pytest.raises(InputError, match="nothing to run"):
+        plan(SWEEP | {"skip": [{}]})

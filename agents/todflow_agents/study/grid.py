@@ -32,6 +32,8 @@ class SweepConfig(Struct, forbid_unknown_fields=True):
     baselines: list[str] | dict[str, Any] = []
     grid: dict[str, list[Any] | dict[str, Any]] = {}
     special: list[Special] = []
+    skip: list[dict[str, str]] = []
+    """Cells to leave out, each named as in `when`."""
     seeds: Count | Annotated[list[Seed], Meta(min_length=1)] = 3
     trials: Count = TRIALS
     """How many times each final agent plays each goal."""
@@ -70,7 +72,10 @@ def cells(config: SweepConfig, base: Settings, overrides: Settings) -> Iterator[
     arms = _entries("arms", config.arms)
     listed = config.baselines
     baselines = _entries("baselines", listed if isinstance(listed, dict) else {name: {} for name in listed})
-    _check(axes, arms, baselines, config.special)
+    _check(axes, arms, baselines, [*(one.when for one in config.special), *config.skip])
+
+    def wanted(choice: dict[str, str]) -> bool:
+        return not any(one.items() <= choice.items() for one in config.skip)
 
     def settle(choice: dict[str, str], *own: Settings) -> Settings:
         chosen = [axes[axis][entry] for axis, entry in choice.items() if axis != "arm"]
@@ -80,11 +85,15 @@ def cells(config: SweepConfig, base: Settings, overrides: Settings) -> Iterator[
     for world in _choices(worldly):
         title = ", ".join(_labels(world, config)) or str(settle(world).get("corpus", EnvConfig().corpus))
         for (arm, own), variant in product((arms or {"": {}}).items(), _choices(others)):
-            settings = settle(world | variant | {"arm": arm}, own)
+            if not wanted(choice := world | variant | {"arm": arm}):
+                continue
+            settings = settle(choice, own)
             name = ", ".join(filter(None, [arm, *_labels(variant, config)]))
             yield Cell(title, name or str(settings.get("agent", TrainConfig().agent)), None, settings)
         for name, own in baselines.items():
-            settings = settle(world | {"arm": name}, arms.get(own.get("arm", ""), {}), own)
+            if not wanted(choice := world | {"arm": name}):
+                continue
+            settings = settle(choice, arms.get(own.get("arm", ""), {}), own)
             kept = {key: value for key, value in settings.items() if key not in _TRAINING and key != "arm"}
             yield Cell(title, name, str(own.get("agent", name)), kept)
 
@@ -113,7 +122,7 @@ def _world_settings(settings: Settings) -> list[str]:
     return [key for key in settings if key.partition(".")[0] in WORLD]
 
 
-def _check(axes: dict[str, Axis], arms: Axis, baselines: Axis, special: list[Special]) -> None:
+def _check(axes: dict[str, Axis], arms: Axis, baselines: Axis, choices: list[dict[str, str]]) -> None:
     for name, settings in (arms | baselines).items():
         if found := _world_settings(settings):
             raise InputError(
@@ -123,7 +132,7 @@ def _check(axes: dict[str, Axis], arms: Axis, baselines: Axis, special: list[Spe
         if "arm" in settings and str(settings["arm"]) not in arms:
             raise unknown("arm", str(settings["arm"]), arms)
     known = axes | {"arm": arms | baselines}
-    for axis, entry in (pair for one in special for pair in one.when.items()):
+    for axis, entry in (pair for choice in choices for pair in choice.items()):
         if axis not in known:
             raise unknown("axis", axis, known)
         if entry not in known[axis]:

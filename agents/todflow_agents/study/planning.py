@@ -54,6 +54,8 @@ def plan(settings: Settings, overrides: Settings | None = None) -> list[Job]:
 
 
 def _check_grid(grid: list[Cell], shared_data: bool) -> None:
+    if not grid:
+        raise InputError("`skip` leaves nothing to run")
     seen = set()
     for cell in grid:
         if "seed" in cell.settings:
