@@ -44,7 +44,7 @@ class DialogueVectorEnv(VectorEnv[Array, Array, Array], Inspectable):
         rows = batch.all_rows
         if "reset_mask" in options:
             chosen = np.asarray(options["reset_mask"])
-            if (chosen.shape, chosen.dtype) != (rows.shape, bool):
+            if chosen.shape != rows.shape or chosen.dtype.kind != "b":
                 raise InputError(f"reset_mask must be {len(rows)} booleans, not {chosen.dtype} of shape {chosen.shape}")
             rows, out = rows[chosen], Outcome(*(array.copy() for array in self._started()))
         if isinstance(seed, list):

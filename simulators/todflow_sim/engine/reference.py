@@ -17,7 +17,7 @@ def by_reference(arrays: T) -> T:
     return arrays
 
 
-class _Reference(types.Type):  # type: ignore[misc, name-defined]
+class _Reference(types.Type):
     def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"&{target.instance_class.__name__}")
@@ -27,7 +27,7 @@ class _Reference(types.Type):  # type: ignore[misc, name-defined]
         return self.target
 
 
-class _Attributes(AttributeTemplate):
+class _Attributes(AttributeTemplate):  # type: ignore[misc]
     key = _Reference
 
     def generic_resolve(self, reference: _Reference, name: str) -> Any:
@@ -46,6 +46,6 @@ infer_getattr(_Attributes)
 register_model(_Reference)(_model)
 type_callable(by_reference)(lambda context: lambda target: _Reference(target))
 lower_getattr_generic(_Reference)(_lower_attribute)
-lower_builtin(by_reference, types.BaseNamedTuple)(
+lower_builtin(by_reference, types.BaseNamedTuple)(  # type: ignore[attr-defined]
     lambda context, builder, signature, arguments: cgutils.alloca_once_value(builder, arguments[0])
 )
