@@ -28,7 +28,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel: .venv/installed
+wheel: .venv/installed-dev
 	rm -rf dist
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 	PYTHON=$(PYTHON) .ci/installed "$(CURDIR)"/dist/*.whl

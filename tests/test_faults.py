@@ -74,7 +74,7 @@ def refused(capsys, monkeypatch, tmp_path):
             "g.json",
             '{"version": 1, "corpus": "sgd"}',
             "evaluate rule --graph g.json",
-            "g.json: its `corpus` is sgd, not demo",
+            "g.json: the graph's `corpus` is sgd, not demo",
         ),
         (
             "g.json",
@@ -144,7 +144,7 @@ def test_a_run_with_a_file_cut_short_names_it(refused, run, name):
 
 def test_a_run_made_for_another_corpus_says_so(refused, run):
     assert main(["data", "init", "bikes"]) == 0
-    assert "graph.json: its `corpus` is demo, not bikes" in refused(f"evaluate {run} --corpus bikes")
+    assert "graph.json: the graph's `corpus` is demo, not bikes" in refused(f"evaluate {run} --corpus bikes")
 
 
 @pytest.mark.parametrize(

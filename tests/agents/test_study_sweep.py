@@ -76,7 +76,7 @@ def wait_until(condition):
 def test_failures_do_not_stop_a_sweep_and_finished_runs_are_not_repeated(config, capsys):
     baselines = ["troublesome:Raises", "troublesome:Dies", "rule"]
     with pytest.raises(SystemExit, match="2 of 4 runs failed"):
-        main(["sweep", config(baselines=baselines), "--jobs", "1", "--json"])
+        main(["sweep", config(baselines=baselines), "--trust", "--jobs", "1", "--json"])
     out, err = capsys.readouterr()
     assert "failed: RuntimeError: out of ideas" in err and "died with status 9" in err
     printed = json.loads(out)
@@ -123,7 +123,7 @@ def test_a_folder_of_other_things_is_left_alone(tmp_path):
 
 @posix_only
 def test_ctrl_c_stops_the_workers_without_a_traceback(config):
-    command = [*TODFLOW, "sweep", config(baselines=["troublesome:Hangs"], steps=10**9), "--jobs", "2"]
+    command = [*TODFLOW, "sweep", config(baselines=["troublesome:Hangs"], steps=10**9), "--trust", "--jobs", "2"]
     # Tests that were started in the background ignore Ctrl-C, and would hand that on.
     options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as sweep:
@@ -172,7 +172,15 @@ def cluster(tmp_path_factory):
 @posix_only
 def test_a_ray_cluster_sends_back_whole_runs(cluster, config):
     address, environment = cluster
-    command = [*TODFLOW, "sweep", config(baselines=["troublesome:Raises", "rule"]), "--ray", address, "--json"]
+    command = [
+        *TODFLOW,
+        "sweep",
+        config(baselines=["troublesome:Raises", "rule"]),
+        "--trust",
+        "--ray",
+        address,
+        "--json",
+    ]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 1 and "1 of 3 runs failed" in done.stderr, done.stderr
     assert [row["agent"] for row in json.loads(done.stdout)["results"]] == ["ppo", "rule"]

@@ -28,7 +28,7 @@ def test_an_and_in_brackets_belongs_to_the_name():
     ("content", "message"),
     [
         ({"version": 2, "novelty": 1}, "version 2"),
-        ({"corpus": "sgd"}, "learned on sgd"),
+        ({"corpus": "sgd"}, "`corpus` is sgd, not demo"),
         ({"rules": [{"act": "boook"}]}, "did you mean 'book'"),
         ({"rules": [{"act": "book", "slot": "day"}]}, "takes no slot"),
         ({"rules": [{"act": "book", "cans": []}]}, "unknown field `cans`"),

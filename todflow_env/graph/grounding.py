@@ -99,7 +99,7 @@ def _ground(rule: Rule, terms: list[Term], service: Service) -> tuple[int, list[
 
 def check_fit(graph: FlowGraph, corpus: Corpus) -> None:
     if graph.corpus and graph.corpus != corpus.name:
-        raise InputError(f"its `corpus` is {graph.corpus}, not {corpus.name}. Empty that field to use the graph here.")
+        raise InputError(f"the graph's `corpus` is {graph.corpus}, not {corpus.name}. Empty that field to use it here.")
     known = {
         "slot": {slot for service in corpus.services for slot in service.slot_names},
         "intent": {intent for service in corpus.services for intent in service.intent_names},
