@@ -28,7 +28,8 @@ def soak(envs, n_steps):
             observations, rewards, ended, _, info = envs.step(actions)
             assert 0 <= observations.min() <= observations.max() <= 1
             assert np.isfinite(rewards).all()
-            n_episodes, n_successes = n_episodes + ended.sum(), n_successes + np.sum(info.get("is_success", 0))
+            n_episodes += ended.sum()
+            n_successes += info["final_info"]["is_success"].sum() if ended.any() else 0
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
         assert peaks[-1] <= MAX_GROWTH * peaks[0], "memory has grown"
         yield f"{report * rounds * N_ENVS:,}", f"{n_episodes:,}", n_successes / n_episodes, peaks[-1] / peaks[0]
