@@ -1,5 +1,7 @@
 """The tracker: from what was said and found, to each service's state and statuses. It never sees the goal."""
 
+import numpy as np
+
 from todflow_sim.acts import N_SYSTEM_ACTS, N_USER_ACTS, SystemAct, UserAct
 from todflow_sim.engine.bits import has, members
 from todflow_sim.engine.jit import rule
@@ -21,6 +23,8 @@ from todflow_sim.values import DONTCARE_ID, NO_VALUE_ID
 SURE = 0.95  # a confidence below this is a doubt
 MANY = 5  # results
 LONG = 50  # steps, at which the `elapsed` feature reaches 1
+# Numba indexes a tuple by branching, and an array by looking up.
+_SLOT_STATUSES, _FLAGS = np.array(SLOT_STATUSES), np.array(FLAGS)
 
 
 @rule
@@ -261,12 +265,11 @@ def observe(state: Record, observation: Array) -> None:
     for position in range(len(observation)):
         observation[position] = 0
     for feature in range(len(SLOT_STATUSES)):
-        for slot in members(frame.status[SLOT_STATUSES[feature]]):
+        for slot in members(frame.status[_SLOT_STATUSES[feature]]):
             observation[slot * N_SLOT_FEATURES + feature] = 1
     for slot in members(frame.filled & (frame.status[Status.REQUIRED] | frame.status[Status.OPTIONAL])):
         observation[slot * N_SLOT_FEATURES + len(SLOT_STATUSES)] = 1 - frame.confidence[slot]
-    first = len(observation) - N_GLOBAL_FEATURES
+    overall = observation[-N_GLOBAL_FEATURES:]
     for feature in range(len(FLAGS)):
-        observation[first + feature] = frame.status[FLAGS[feature]]
-    observation[first + len(FLAGS)] = 1 - frame.clarity
-    observation[first + len(FLAGS) + 1] = min(state.steps / LONG, 1.0)
+        overall[feature] = frame.status[_FLAGS[feature]]
+    overall[-2], overall[-1] = 1 - frame.clarity, min(state.steps / LONG, 1.0)
