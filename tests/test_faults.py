@@ -1,5 +1,6 @@
 """Files that are broken, too large or hostile, and processes that are killed or share a cache."""
 
+import io
 import json
 import multiprocessing
 import os
@@ -127,6 +128,14 @@ def test_a_hostile_name_stays_text_in_sql_and_in_the_terminal(capsys, tmp_path):
     output = capsys.readouterr().out
     assert "\x1b" not in output
     assert output.count(name.replace("\x1b", "\\x1b")) >= 2  # in the table and in the dialogue
+
+
+def test_accents_are_printed_whatever_the_locale(monkeypatch, tmp_path):
+    (tmp_path / "schema.yaml").write_text(SCHEMA.replace("NAME", "cafés").replace("TABLE", "t.csv"), "utf-8")
+    (tmp_path / "t.csv").write_text("name,street\nCrumb,High\nBean,Low\n")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(pipe := io.BytesIO(), "ascii", write_through=True))
+    assert main(["evaluate", "rule", "--corpus", str(tmp_path), "--show", "1"]) == 0
+    assert "[cafés]" in pipe.getvalue().decode()
 
 
 @pytest.fixture(scope="module")

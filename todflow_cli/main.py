@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # By default torch's threads spin while they wait, which stalls everything when another program has a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot otherwise take every name
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     from todflow_cli.output import inert
 
     module, function = arguments.handler.split(":")
