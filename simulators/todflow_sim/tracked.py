@@ -30,7 +30,7 @@ def _decode(codec: Codec, frame: Record) -> TrackedState:
     return TrackedState(
         service.name,
         service.intents[frame.intent].name if frame.intent != NONE else None,
-        codec.values(frame.service, frame.filled, frame["values"]),
+        codec.values(frame.service, frame.filled, frame.values),
         {service.slots[slot].name: float(frame.confidence[slot]) for slot in members(frame.filled)},
         [codec.row(frame.service, result) for result in frame.rows[: frame.n_rows]],
         codec.row(frame.service, frame.row) if frame.row != NONE else None,

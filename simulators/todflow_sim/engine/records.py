@@ -1,6 +1,7 @@
 """The records that the rules read and write. A field typed SET is a set of slots, and a value is a vocabulary id."""
 
 from enum import IntEnum
+from operator import itemgetter, setitem
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,8 +28,20 @@ CONFIDENCES = (np.float32, (MAX_SLOTS,))
 RESULTS = (np.int32, (MAX_RESULTS,))
 
 
+class _Fields(np.void):
+    """Gives Python the attributes that compiled code has. `np.record` does too, but searches for each one."""
+
+    __slots__ = ()
+
+
+def _field(name: str) -> property:
+    return property(itemgetter(name), lambda record, value: setitem(record, name, value))
+
+
 def record(**fields: Any) -> np.dtype[Any]:
-    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+    for name in fields:
+        setattr(_Fields, name, _field(name))
+    return np.dtype((_Fields, np.dtype(list(fields.items()), align=True)))
 
 
 class Result(IntEnum):

@@ -3,8 +3,8 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import TypeVar
 
@@ -45,7 +45,8 @@ class Source:
         return decode(self.read(name), kind, f"{self.path}: {name}")
 
     def digest(self) -> str:
-        return digest(part for file in self._paths for part in (self._name(file), read_bytes(file)))
+        stamps = tuple((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, self._paths))
+        return _digest(tuple((self._name(file), file.resolve()) for file in self._paths), stamps)
 
     def _name(self, file: Path) -> str:
         if self.path.is_dir():
@@ -66,6 +67,12 @@ class Source:
             check_size(f"{file}: {member.filename}, unpacked,", member.file_size)
             name = (PurePosixPath(self._name(file)).parent / member.filename).as_posix()
             yield name, partial(_read_member, file, member.filename)
+
+
+@lru_cache(maxsize=8)
+def _digest(files: tuple[tuple[str, Path], ...], stamps: Hashable) -> str:
+    """Every environment asks for this, so the files are read again only once their `stamps` change."""
+    return digest(part for name, file in files for part in (name, read_bytes(file)))
 
 
 def _is_data(file: PurePath) -> bool:
