@@ -1,5 +1,6 @@
 # How the settings in study.yaml were chosen: the same four tries for every arm, in the hard setting, scored on `tune`.
-seeds: [100]
+seeds: [100, 101, 102]
+trials: 12
 split: tune
 noise: 0.3
 user: mixed

@@ -19,7 +19,7 @@ from todflow_agents.rl.vec_env import DialogueVecEnv
 from todflow_agents.runs import Run
 from todflow_agents.training import train
 from todflow_env.batch import FREE, ON, DialogueBatch, interleave
-from todflow_env.config import EnvConfig
+from todflow_env.config import EnvConfig, Shaping
 from todflow_sim.acts import action_names
 from todflow_sim.engine.statuses import N_GLOBAL_FEATURES, N_SLOT_FEATURES
 from todflow_sim.errors import InputError
@@ -80,6 +80,19 @@ def test_early_costs_move_reward_but_keep_each_episodes_total():
         assert totals[ended] == pytest.approx([info["episode"]["r"] for info in infos if info], abs=1e-5)
         totals[ended] = 0
     assert n_early > 1000
+
+
+def test_the_penalty_for_violations_fades_out_in_the_first_half_of_a_run():
+    def first_rewards(progress):
+        env = EarlyCosts(DialogueBatch(EnvConfig(mask="none", shaping=Shaping(potential=0)), 64))
+        env.seed(0)
+        env.reset()
+        env.progress = progress
+        return env.step(np.random.default_rng(0).random((64, env.batch.n_actions)) < 0.1)[1]
+
+    assert first_rewards(0).std() > 0.005
+    assert first_rewards(0.25) == pytest.approx(first_rewards(0) / 2, abs=1e-6)
+    assert not first_rewards(0.5).any()
 
 
 @pytest.fixture(scope="module")

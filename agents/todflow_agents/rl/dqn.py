@@ -97,7 +97,7 @@ class DQN:
                 self.logger.record("rollout/success_rate", fmean(successes or [0]))
                 self.logger.dump(steps)
                 report(steps)
-            at = tick % length
+            at, env.progress = tick % length, steps / total
             self.observations[at], self.masks[at] = observations, env.masks
             exploration = max(1 - steps / (config.exploration_share * total), config.final_exploration)
             self.chosen[at] = self._choose(observations, exploration, rng)

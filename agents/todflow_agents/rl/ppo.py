@@ -51,9 +51,10 @@ class OnPolicy:
             n_steps = config.a2c.n_steps
             update = {"n_steps": n_steps, "batch_size": n_steps * batch.n, "n_epochs": 1}
         batch.set_discount(ppo.gamma)
+        self.env = PrivilegedView(batch)
         self.model = MaskablePPO(
             SlotPolicy,
-            PrivilegedView(batch),
+            self.env,
             learning_rate=LinearSchedule(ppo.learning_rate, ppo.learning_rate / 10, end_fraction=1),
             gamma=ppo.gamma,
             gae_lambda=ppo.gae_lambda,
@@ -77,8 +78,13 @@ class OnPolicy:
             self.model.set_random_seed((self.config.seed + done) % 2**31)  # or it would replay its first episodes
         elif self.config.agent == "ppo-warm":
             self._clone()
+
+        def before_rollout(steps: int) -> None:
+            self.env.progress = steps / total
+            report(steps)
+
         self.model.num_timesteps = done
-        self.model.learn(total - done, _BeforeRollout(report), reset_num_timesteps=False)
+        self.model.learn(total - done, _BeforeRollout(before_rollout), reset_num_timesteps=False)
         return self.model.num_timesteps
 
     def _clone(self) -> None:

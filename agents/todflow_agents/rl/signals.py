@@ -17,13 +17,16 @@ class EarlyCosts(DialogueVecEnv):
     start, it would teach silence before the way to succeed was found.
 
     The penalty for violations is centred on the batch's mean. Otherwise the quickest way to stop paying it would be
-    to drive the user away.
+    to drive the user away. It also fades out: the graph is not always right, and would hold the best policy back.
     """
 
     MEMORY = 2000  # episodes
+    FADE = 0.5  # of the run
 
     def __init__(self, batch: DialogueBatch) -> None:
         super().__init__(batch)
+        self.progress = 0.0
+        """The share of the run that is done, which the learner keeps up to date."""
         self._success_rate = 0.0
         self._costs, self._charged = np.zeros((2, batch.n))
 
@@ -35,8 +38,9 @@ class EarlyCosts(DialogueVecEnv):
         self._costs, self._charged = costs * ~out.ended, charged * ~out.ended
         outcomes = self.batch.succeeded()[out.ended]
         self._success_rate += (outcomes - self._success_rate).sum() / max(self.MEMORY, len(outcomes))
-        usual_penalty = self.batch.flows["violation_reward"].mean()
-        return out.rewards - usual_penalty - charge + charged * out.ended
+        penalties = self.batch.flows["violation_reward"]
+        guidance = max(1 - self.progress / self.FADE, 0) * (penalties - penalties.mean())
+        return out.rewards - penalties + guidance - charge + charged * out.ended
 
 
 class PrivilegedView(EarlyCosts):
