@@ -1,5 +1,5 @@
 # What the graph gives PPO: five arms on each corpus, clean and in the hard setting.
-# Each arm has the best of its four tries in study-tuning.yaml. Where nothing is set, that is the default.
+# Each arm had the four tries of study-tuning.yaml. Under a mask, none beat the default by more than chance.
 seeds: 5
 trials: 6
 checks: 24
@@ -10,7 +10,7 @@ arms:
   shaping: {mask: none, ppo.gae_lambda: 0.3}
   mask and shaping: {}
   # MultiWOZ's default graph is wide, to recall its logs. This one was the best of three narrower ones on `tune`.
-  narrow mask and shaping: {graph.threshold: 0.1, ppo.gae_lambda: 0.5}
+  narrow mask and shaping: {graph.threshold: 0.1}
 skip:
   - {corpus: SGD, arm: narrow mask and shaping}
 grid:
@@ -23,7 +23,6 @@ grid:
 steps: 800000
 special:
   - {when: {corpus: MultiWOZ, arm: no graph}, then: {ppo.ent_coef: 0.0005}}
-  - {when: {corpus: MultiWOZ, arm: mask and shaping}, then: {ppo.gae_lambda: 0.3}}
   - {when: {setting: clean, corpus: SGD}, then: {steps: 100000}}
   - {when: {setting: clean, corpus: MultiWOZ}, then: {steps: 300000}}
   - {when: {setting: clean, arm: shaping}, then: {steps: 400000}}
