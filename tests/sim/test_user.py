@@ -5,7 +5,7 @@ from todflow_sim.acts import action_names
 from todflow_sim.dialogue import Act, Goal, Link, Task, Turn
 from todflow_sim.engine.habits import Habit
 from todflow_sim.personas import PERSONAS, Persona, default_habits, estimate_habits
-from todflow_sim.policy import rule_policy
+from todflow_sim.policy import Features, rule_policy
 from todflow_sim.sampling import sample_goals
 
 THAI = {"cuisine": "Thai"}
@@ -107,6 +107,20 @@ def test_an_early_goodbye_is_only_needless(table, demo):
     played.say(Turn("system", [Act("goodbye")]))
     assert played.play().verdicts == ["success"]
     assert played.states["needless"][0] == 2  # the act, and the turn that it wasted
+
+
+def test_offering_to_book_is_needless_once_declined(table, demo):
+    def pushy(observations):
+        actions = rule_policy(observations)
+        actions[:, action_names(demo.n_slots).index("offer_intent")] |= Features(observations)["user.negate_intent"][
+            :, 0
+        ]
+        return actions
+
+    played = table(demo, [Goal(str(number), [find()]) for number in range(30)]).play(pushy)
+    refusals = [said(turns, "user").count("negate_intent") for turns in played.turns]
+    assert any(refusals)
+    assert played.states["needless"].tolist() == refusals
 
 
 def test_silence_never_pays_as_well_as_the_right_words(table, demo):

@@ -39,6 +39,7 @@ def needless_acts(world: World, state: Record) -> int:
     under_way = not entry.settled and entry.result == Result.NOT_CALLED
     served = entry.settled and open_questions(world, agenda, agenda.task) == 0
     timely = served and not (acts[SystemAct.OFFER] or status[USER_NOW + UserAct.GOODBYE])
+    bookable = entry.settled and frame.offered and not (intent.transactional or (agenda.closed and agenda.declined))
     parting = agenda.closed and agenda.task + 1 >= agenda.n_tasks
     failed = (status[Status.FAILED] & status[Status.UNREPORTED]) or (agenda.reported and entry.result != Result.SUCCESS)
     fresh = status[SYSTEM_NOW + SystemAct.SEARCH] != 0 and frame.count > 0
@@ -56,7 +57,7 @@ def needless_acts(world: World, state: Record) -> int:
     needless += size(acts[SystemAct.OFFER] & ~(agenda.newly_named | proposed))
     needless += acts[SystemAct.INFORM_COUNT] and not fresh
     needless += acts[SystemAct.ASK_SELECTION] and not (fresh and frame.count > 1)
-    needless += acts[SystemAct.OFFER_INTENT] and not (entry.settled and frame.offered and not intent.transactional)
+    needless += acts[SystemAct.OFFER_INTENT] and not bookable
     needless += acts[SystemAct.NOTIFY_SUCCESS] and not (agenda.reported and entry.result == Result.SUCCESS)
     needless += acts[SystemAct.NOTIFY_FAILURE] and not failed
     needless += acts[SystemAct.REQ_MORE] and not (timely or frame.clarity < 1)
