@@ -28,7 +28,7 @@ CONFIDENCES = (np.float32, (MAX_SLOTS,))
 RESULTS = (np.int32, (MAX_RESULTS,))
 
 
-class _Fields(np.void):
+class _Fields(np.void):  # type: ignore[misc]
     """Gives Python the attributes that compiled code has. `np.record` does too, but searches for each one."""
 
     __slots__ = ()
